@@ -1,0 +1,110 @@
+"""Draws traces: the scale and the log-posterior against the step."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from . import canvas
+from .posterior import Floats
+from .summary import summarise
+from .trace import Trace
+
+_LONGEST_LABEL = 32
+_MOST_LINES = 256
+Legend = dict[str, Any]
+
+
+def plot(runs: Sequence[tuple[str, Trace]], summary: bool = True) -> Figure:
+    """One or more labelled traces on the same axes, with each one's summary beneath."""
+    runs = [(_shorten(label), trace) for label, trace in runs]
+    texts = [textwrap.fill(f"{label}: " * bool(label) + summarise(trace), 68) for label, trace in runs if summary]
+    heights = [3.3, 2.0, *(0.28 * (text.count("\n") + 1) for text in texts)]
+    figure = canvas.new_figure(9, sum(heights) + 1.5)
+    scale_axes, posterior_axes, *text_axes = figure.subplots(len(heights), height_ratios=heights)
+    posterior_axes.sharex(scale_axes)
+    marks: Legend = {}
+    entries = []
+    for index, (label, trace) in enumerate(runs):
+        colour = canvas.COLOURS[index % len(canvas.COLOURS)]
+        lines = _curves(scale_axes, trace.scales, colour if len(runs) > 1 else None)
+        _curves(posterior_axes, trace.log_posteriors, colour if len(runs) > 1 else None)
+        entries += [(lines[0][0], label or f"run {index + 1}")] if len(runs) > 1 else lines
+        marks |= _marks(scale_axes, posterior_axes, trace, index, colour if len(runs) > 1 else canvas.INK)
+    for index, (axes, text) in enumerate(zip(text_axes, texts, strict=True)):
+        colour = canvas.COLOURS[index % len(canvas.COLOURS)] if len(runs) > 1 else canvas.INK
+        axes.set_axis_off()
+        written = axes.text(-0.06, 1, text, va="top", size=canvas.FONT_SIZE, **canvas.text_style() | {"color": colour})
+        written.set_in_layout(False)
+    _frame(scale_axes, posterior_axes, [trace for _, trace in runs])
+    entries += [(handle, name) for name, handle in marks.items()]
+    widest = max(len(name) for _, name in entries)
+    canvas.add_legend(figure, entries, columns=max(1, min(5, 66 // (widest + 5))))
+    return figure
+
+
+def _shorten(label: str) -> str:
+    label = "".join(filter(str.isprintable, " ".join(label.split())))
+    return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
+
+
+def _curves(axes: Axes, values: Floats, colour: str | None) -> list[tuple[Any, str]]:
+    """A line for each image: in its own colour if they are few, or else faint behind their mean."""
+    steps, batch = np.arange(1, len(values) + 1), values.shape[1]
+    look: dict[str, Any] = {"linewidth": 2.6, "marker": "o" if len(values) <= 24 else None, "markersize": 5}
+    if colour is None and batch <= len(canvas.COLOURS):
+        return [
+            (axes.plot(steps, values[:, image], color=canvas.COLOURS[image], **look)[0], f"image {image + 1}")
+            for image in range(batch)
+        ]
+    colour = colour or canvas.COLOURS[0]
+    axes.plot(steps, values[:, :: -(-batch // _MOST_LINES)], color=colour, linewidth=1, alpha=max(0.15, 1.2 / (batch + 1)))
+    mean = axes.plot(steps, values.mean(axis=1), color=colour, zorder=3, **look | {"linewidth": 3.2})[0]
+    return [(mean, f"mean of {batch}")]
+
+
+def _marks(scale_axes: Axes, posterior_axes: Axes, trace: Trace, row: int, colour: str) -> Legend:
+    edges = np.arange(len(trace.sigmas) + 1) + 0.5
+    ceiling = scale_axes.stairs(trace.ceilings, edges, baseline=None, color=canvas.FAINT, linestyle="--", linewidth=2)
+    marks: Legend = {"cfg ceiling": ceiling}
+    if any(stage.guidance.interval for stage in trace.stages):
+        for start, width in _spans(trace.in_interval):
+            for axes in (scale_axes, posterior_axes):
+                marks["LIG interval"] = axes.axvspan(start, start + width, color=colour, alpha=0.11, linewidth=0)
+    if trace.skipped.any():
+        marks["pass skipped"] = scale_axes.broken_barh(
+            _spans(trace.skipped), (0.012 + 0.04 * row, 0.03), transform=scale_axes.get_xaxis_transform(),
+            color=colour if colour != canvas.INK else "#66bb6a",
+        )  # fmt: skip
+    for stage in trace.stages[1:]:
+        for axes in (scale_axes, posterior_axes):
+            marks["hand-over"] = axes.axvline(stage.first_step + 0.5, color=colour, linestyle=":", linewidth=2.2)
+    return marks
+
+
+def _spans(flags: Floats) -> list[tuple[float, float]]:
+    """The start and width of each stretch of flagged steps."""
+    changes = np.flatnonzero(np.diff(flags, prepend=0, append=0)).reshape(-1, 2)
+    return [(start + 0.5, end - start) for start, end in changes]
+
+
+def _frame(scale_axes: Axes, posterior_axes: Axes, traces: list[Trace]) -> None:
+    canvas.style(scale_axes, ylabel="guidance scale")
+    canvas.style(posterior_axes, "step", "log-posterior")
+    ceilings = np.concatenate([[1.0], *(trace.ceilings for trace in traces)])
+    low, high = ceilings.min(), max(ceilings.max(), 1.5)
+    scale_axes.set_ylim(low - (high - low) * (0.07 + 0.05 * len(traces)), high + (high - low) * 0.06)
+    scale_axes.set_xlim(0.5, max(1, *(len(trace.sigmas) for trace in traces)) + 0.5)
+    scale_axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    scale_axes.tick_params(labelbottom=False)
+    posterior_axes.yaxis.set_major_locator(MaxNLocator(4))
+    if all(np.isnan(trace.log_posteriors).all() for trace in traces):
+        posterior_axes.set_yticks([])
+        posterior_axes.text(
+            0.5, 0.5, "no feedback, so no posterior", transform=posterior_axes.transAxes,
+            ha="center", va="center", color=canvas.FAINT, size=canvas.FONT_SIZE,
+        )  # fmt: skip

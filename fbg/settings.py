@@ -1,0 +1,113 @@
+"""What a user chooses. Frozen, and validated here alone."""
+
+import math
+from dataclasses import dataclass
+
+from .noise import PERCENT_TOLERANCE, Level
+
+
+class SettingError(ValueError):
+    """A setting is impossible. The message names it and says what it may be."""
+
+
+def require(name: str, value: float, possible: bool, remedy: str) -> None:
+    if not (math.isfinite(value) and possible):
+        raise SettingError(f"{name} is {value}. Set it to {remedy}.")
+
+
+def require_cfg(cfg: float) -> None:
+    require("cfg", cfg, cfg >= 0, "0 or more; guidance starts above 1")
+
+
+def _require_feedback(pi: float, base_cfg: float) -> None:
+    require("pi", pi, 1 / 3 < pi < 1, "a number above 1/3 and below 1, such as 0.85")
+    require("base_cfg", base_cfg, base_cfg >= 1, "1 or more")
+
+
+@dataclass(frozen=True)
+class Portable:
+    """Feedback that means the same at any latent size and step count."""
+
+    strength: float = 1.0
+    base_cfg: float = 1.5
+    ramp_percent: float = 0.25
+    pi: float = 0.85
+    typical_gap: float = 0.016
+    skip_below: float = 1.1
+    share_across_batch: bool = False
+
+    def __post_init__(self) -> None:
+        _require_feedback(self.pi, self.base_cfg)
+        require("strength", self.strength, self.strength >= 0, "0 or more")
+        require("ramp_percent", self.ramp_percent, 0 < self.ramp_percent <= 1, "a number above 0, up to 1")
+        require("typical_gap", self.typical_gap, self.typical_gap > 0, "a number above 0, such as 0.016")
+        require("skip_below", self.skip_below, self.skip_below >= 1, "1 (never skip) or more")
+
+
+@dataclass(frozen=True)
+class Published:
+    """Feedback as in the paper. An `offset` or `temperature` of None is derived from `t0` and `t1`."""
+
+    pi: float = 0.85
+    t0: float = 0.75
+    t1: float = 0.5
+    base_cfg: float = 1.5
+    offset: float | None = None
+    temperature: float | None = None
+
+    def __post_init__(self) -> None:
+        _require_feedback(self.pi, self.base_cfg)
+        require("t0", self.t0, 0 <= self.t0 < 1, "a number from 0 to below 1")
+        require("t1", self.t1, 0 < self.t1 <= 1, "a number above 0, up to 1")
+        for name, value in (("offset", self.offset), ("temperature", self.temperature)):
+            if value is not None:
+                require(name, value, value >= 0, "0 or more")
+
+
+@dataclass(frozen=True)
+class Interval:
+    """Where constant guidance applies (Kynkaanniemi et al., arXiv 2404.07724)."""
+
+    unit: str = "percent"
+    start: float = 0.15
+    end: float = 0.8
+
+    def __post_init__(self) -> None:
+        if self.unit == "percent":
+            require("start", self.start, 0 <= self.start < 1, "a percent from 0 to below 1, or set unit to sigma")
+            require("end", self.end, self.start < self.end <= 1, f"a percent above start ({self.start}), up to 1")
+        elif self.unit == "sigma":
+            require("end", self.end, self.end >= 0, "a sigma of 0 or more")
+            require("start", self.start, self.start > self.end, f"a sigma above end ({self.end}): sigma falls")
+        else:
+            raise SettingError(f"unit is {self.unit!r}. Set it to 'percent' or 'sigma'.")
+
+    def contains(self, level: Level) -> bool:
+        if self.unit == "sigma":
+            return self.end < level.sigma < self.start
+        percent = level.percent + PERCENT_TOLERANCE
+        return self.start <= percent and (percent < self.end or self.end == 1)
+
+
+@dataclass(frozen=True)
+class WeakGuide:
+    """When a weak model replaces the negative, and the ceiling from then on (0 keeps cfg)."""
+
+    start_percent: float = 0.0
+    weak_cfg: float = 0.0
+
+    def __post_init__(self) -> None:
+        require("start_percent", self.start_percent, 0 <= self.start_percent <= 1, "a number from 0 to 1")
+        require("weak_cfg", self.weak_cfg, self.weak_cfg == 0 or self.weak_cfg >= 1, "0 (use cfg), or 1 or more")
+
+    def contains(self, level: Level) -> bool:
+        return self.start_percent < 1 and level.percent + PERCENT_TOLERANCE >= self.start_percent
+
+
+@dataclass(frozen=True)
+class Guidance:
+    """Any combination of the parts. With none, it is plain CFG."""
+
+    feedback: Portable | Published | None = None
+    interval: Interval | None = None
+    weak: WeakGuide | None = None
