@@ -1,0 +1,1 @@
+"""Small models and exact distributions to try guidance on."""
