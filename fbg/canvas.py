@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import torch
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -12,6 +13,7 @@ from matplotlib.figure import Figure
 BACKGROUND, PANEL, INK, FAINT = "#202020", "#2b2b2b", "#e8e8e8", "#9a9a9a"
 COLOURS = ("#4fc3f7", "#ffb74d", "#81c784", "#f06292", "#ba9cf5", "#fff176", "#4db6ac", "#e57373")
 FONT_SIZE = 16
+_LONGEST_LABEL = 32
 _FAMILIES = ("DejaVu Sans", "Microsoft YaHei", "Malgun Gothic", "PingFang SC", "Hiragino Sans", "Noto Sans CJK JP")
 
 
@@ -36,6 +38,11 @@ def text_style() -> dict[str, Any]:
     return {"color": INK, "parse_math": False, "family": [name for name in _FAMILIES if name in installed]}
 
 
+def shorten(label: str) -> str:
+    label = "".join(filter(str.isprintable, " ".join(label.split())))
+    return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
+
+
 def add_legend(figure: Figure, entries: list[tuple[Any, str]], columns: int) -> None:
     handles = [handle for handle, _ in entries]
     legend = figure.legend(
@@ -46,8 +53,8 @@ def add_legend(figure: Figure, entries: list[tuple[Any, str]], columns: int) -> 
         text.set(text=label, **text_style())
 
 
-def pixels(figure: Figure) -> np.ndarray:
-    """[H, W, 3] bytes."""
+def image(figure: Figure) -> torch.Tensor:
+    """[1, H, W, 3] in 0..1, as ComfyUI passes pictures."""
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
-    return np.array(canvas.buffer_rgba())[..., :3]
+    return torch.from_numpy(np.array(canvas.buffer_rgba()))[None, ..., :3] / 255

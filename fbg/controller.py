@@ -101,7 +101,7 @@ class Controller:
             ceiling = weak.weak_cfg or ceiling
         inside = interval is None or interval.contains(level)
         log_posterior = self._log_posterior_at(level, projections, ceiling)
-        scale = self._scale(log_posterior, ceiling, inside)
+        scale = self._scale(log_posterior, level, ceiling, inside)
         self._proposed = Call(step, level, ceiling, inside, uses_weak, log_posterior, scale)
         if self.feedback and not (uses_weak or has_negative(level.time)):
             self._proposed.scale = np.ones_like(scale)
@@ -221,8 +221,10 @@ class Controller:
         # A ceiling lowered for a few steps caps the scale, but must not erase the posterior.
         return posterior.clamp(moved, settings.pi, settings.base_cfg, max(ceiling, self._cfg))
 
-    def _scale(self, log_posterior: Floats, ceiling: float, inside: bool) -> Floats:
+    def _scale(self, log_posterior: Floats, level: Level, ceiling: float, inside: bool) -> Floats:
         settings = self._guidance.feedback
+        if isinstance(settings, Portable) and level.has_reached(settings.end_percent):
+            ceiling = min(ceiling, 1.0)
         base = (settings.base_cfg if settings else ceiling) if inside else 1.0
         if self.feedback is None or ceiling <= 1:
             return np.full_like(log_posterior, min(base, ceiling))

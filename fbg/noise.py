@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 # Closer than this, two percents are the same point of a schedule.
-PERCENT_TOLERANCE = 1e-4
+_PERCENT_TOLERANCE = 1e-4
 
 
 class Level(NamedTuple):
@@ -15,6 +15,10 @@ class Level(NamedTuple):
     sigma: float  # infinite where a flow starts
     signal: float  # the weight of x0 in the sampler's x
     percent: float
+
+    def has_reached(self, percent: float) -> bool:
+        """No model call is at 1, which stands for the end of the run."""
+        return percent < 1 and self.percent + _PERCENT_TOLERANCE >= percent
 
 
 class NoiseLevels:

@@ -14,14 +14,13 @@ from .posterior import Floats
 from .summary import summarise
 from .trace import Trace
 
-_LONGEST_LABEL = 32
 _MOST_LINES = 256
 Legend = dict[str, Any]
 
 
 def plot(runs: Sequence[tuple[str, Trace]], summary: bool = True) -> Figure:
     """One or more labelled traces on the same axes, with each one's summary beneath."""
-    runs = [(_shorten(label), trace) for label, trace in runs]
+    runs = [(canvas.shorten(label), trace) for label, trace in runs]
     texts = [textwrap.fill(f"{label}: " * bool(label) + summarise(trace), 68) for label, trace in runs if summary]
     heights = [3.3, 2.0, *(0.28 * (text.count("\n") + 1) for text in texts)]
     figure = canvas.new_figure(9, sum(heights) + 1.5)
@@ -47,11 +46,6 @@ def plot(runs: Sequence[tuple[str, Trace]], summary: bool = True) -> Figure:
     return figure
 
 
-def _shorten(label: str) -> str:
-    label = "".join(filter(str.isprintable, " ".join(label.split())))
-    return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
-
-
 def _curves(axes: Axes, values: Floats, colour: str | None) -> list[tuple[Any, str]]:
     """A line for each image: in its own colour if they are few, or else faint behind their mean."""
     steps, batch = np.arange(1, len(values) + 1), values.shape[1]
@@ -62,7 +56,9 @@ def _curves(axes: Axes, values: Floats, colour: str | None) -> list[tuple[Any, s
             for image in range(batch)
         ]
     colour = colour or canvas.COLOURS[0]
-    axes.plot(steps, values[:, :: -(-batch // _MOST_LINES)], color=colour, linewidth=1, alpha=max(0.15, 1.2 / (batch + 1)))
+    axes.plot(
+        steps, values[:, :: -(-batch // _MOST_LINES)], color=colour, linewidth=1, alpha=max(0.15, 1.2 / (batch + 1))
+    )
     mean = axes.plot(steps, values.mean(axis=1), color=colour, zorder=3, **look | {"linewidth": 3.2})[0]
     return [(mean, f"mean of {batch}")]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .posterior import Floats
 from .settings import Guidance
-from .trace import Row, Stage, Trace
+from .trace import Stage, Trace
 
 
 class Recorder:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from .noise import PERCENT_TOLERANCE, Level
+from .noise import Level
 
 
 class SettingError(ValueError):
@@ -35,6 +35,7 @@ class Portable:
     typical_gap: float = 0.016
     skip_below: float = 1.1
     share_across_batch: bool = False
+    end_percent: float = 1.0
 
     def __post_init__(self) -> None:
         _require_feedback(self.pi, self.base_cfg)
@@ -42,6 +43,7 @@ class Portable:
         require("ramp_percent", self.ramp_percent, 0 < self.ramp_percent <= 1, "a number above 0, up to 1")
         require("typical_gap", self.typical_gap, self.typical_gap > 0, "a number above 0, such as 0.016")
         require("skip_below", self.skip_below, self.skip_below >= 1, "1 (never skip) or more")
+        require("end_percent", self.end_percent, 0 < self.end_percent <= 1, "a number above 0, up to 1")
 
 
 @dataclass(frozen=True)
@@ -85,8 +87,7 @@ class Interval:
     def contains(self, level: Level) -> bool:
         if self.unit == "sigma":
             return self.end < level.sigma < self.start
-        percent = level.percent + PERCENT_TOLERANCE
-        return self.start <= percent and (percent < self.end or self.end == 1)
+        return level.has_reached(self.start) and not level.has_reached(self.end)
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ class WeakGuide:
         require("weak_cfg", self.weak_cfg, self.weak_cfg == 0 or self.weak_cfg >= 1, "0 (use cfg), or 1 or more")
 
     def contains(self, level: Level) -> bool:
-        return self.start_percent < 1 and level.percent + PERCENT_TOLERANCE >= self.start_percent
+        return level.has_reached(self.start_percent)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from .trace import Trace
 
 # A scale within this share of its range counts as sitting at that end.
 _NEAR = 0.1
-_MOSTLY = 0.7
+_MOSTLY = 0.65
 
 
 def summarise(trace: Trace) -> str:
@@ -50,12 +50,14 @@ def _advice(trace: Trace) -> str:
         return f"The scale sat at the {place} with no gap measured: check that positive and negative differ."
     if ratio > 1.2 if at_floor else ratio < 0.8:
         return f"The scale sat at the {place}: if this is an ordinary prompt, set typical_gap to {gap}."
-    return f"The scale sat at the {place}, with a gap of {gap} for typical_gap: {turn} strength to move it."
+    return f"The scale sat at the {place}: {turn} strength to move it. This prompt's typical_gap is {gap}."
 
 
 def _position(trace: Trace, settings: Portable | Published) -> Floats:
     """From 0 at the base scale to 1 at the ceiling, for the steps after the ramp."""
-    ramp = settings.ramp_percent if isinstance(settings, Portable) else 1 - settings.t0
+    ramp, end = (
+        (settings.ramp_percent, settings.end_percent) if isinstance(settings, Portable) else (1 - settings.t0, 1)
+    )
     base = np.where(trace.in_interval, settings.base_cfg, 1.0)
-    steps = (trace.percents >= ramp) & (trace.ceilings > base)
+    steps = (trace.percents >= ramp) & (trace.percents < end) & (trace.ceilings > base)
     return (trace.scales[steps] - base[steps, None]) / (trace.ceilings - base)[steps, None]

@@ -1,0 +1,1 @@
+"""Distributions in the plane whose densities and denoisers are known exactly."""

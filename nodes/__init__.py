@@ -1,0 +1,16 @@
+"""Thin schemas: each builds its settings and makes one call."""
+
+from comfy_api.latest import ComfyExtension, io
+
+from .demo import FBGDemoLoader
+from .feedback import FBGApply, FBGGuider, FBGPaper
+from .interval import FBGInterval
+from .toys import FBGToyDistribution, FBGToyPlot, FBGToyPoints, FBGToyTrain
+from .tracer import FBGTracer
+from .weak_guide import FBGWeakGuide
+
+
+class FeedbackGuidance(ComfyExtension):
+    async def get_node_list(self) -> list[type[io.ComfyNode]]:
+        guidance = [FBGApply, FBGGuider, FBGPaper, FBGInterval, FBGWeakGuide, FBGTracer]
+        return [*guidance, FBGDemoLoader, FBGToyDistribution, FBGToyTrain, FBGToyPoints, FBGToyPlot]

@@ -1,0 +1,68 @@
+"""Runs a second model in place of the negative pass."""
+
+from typing import Any
+
+from comfy.model_patcher import ModelPatcher, create_model_options_clone
+from comfy.sampler_helpers import prepare_model_patcher
+from comfy.samplers import calc_cond_batch, process_conds
+from torch import Tensor
+
+from .compatibility import Options
+from .hooks import Hook
+from .levels import is_flow
+
+WEAK_KEY = "fbg_weak"
+
+
+def check_pair(model: ModelPatcher, weak: ModelPatcher) -> None:
+    if model.model is weak.model:
+        raise ValueError(
+            "weak_model comes from the same loaded checkpoint as model, and ComfyUI keeps one set of weights for "
+            "both, so a LoRA or merge on either would not tell them apart. A second loader for the same file is not "
+            "enough: copy the file under another name, and load weak_model from the copy."
+        )
+    ours, theirs = _space(model), _space(weak)
+    if ours != theirs:
+        raise ValueError(
+            f"model works on {ours}, but weak_model on {theirs}. Load a weak_model of the same family, such as a "
+            "smaller size or an earlier checkpoint."
+        )
+
+
+def _space(model: ModelPatcher) -> str:
+    latent, kind = model.get_model_object("latent_format"), is_flow(model.get_model_object("model_sampling"))
+    return f"{type(latent).__name__} latents ({latent.latent_channels} channels, {'flow' if kind else 'diffusion'})"
+
+
+class WeakModel:
+    """For one run. ComfyUI loads an additional model, but neither starts it nor prepares its conditioning."""
+
+    def __init__(self, guider: Any, noise: Tensor, latent: Tensor, mask: Tensor | None, seed: int, shapes: Any) -> None:
+        # Fetched now, since each clone of the main model clones this one too.
+        (self._patcher,) = guider.model_patcher.get_additional_models_with_key(WEAK_KEY)
+        # Hooks, such as a LoRA on a prompt, are registered with the main model alone.
+        parts = guider.original_conds["positive"]
+        conds = {"positive": [{key: value for key, value in part.items() if key != "hooks"} for part in parts]}
+        self.options = create_model_options_clone(self._patcher.model_options)
+        prepare_model_patcher(self._patcher, conds, self.options)
+        self._patcher.pre_run()
+        conds = process_conds(self._patcher.model, noise, conds, noise.device, latent, mask, seed, latent_shapes=shapes)
+        self._positive = conds["positive"]
+        self._patcher.model.latent_shapes = shapes
+
+    def predictions(self, other: Hook | None, args: dict[str, Any]) -> list[Tensor]:
+        """As ComfyUI's `sampler_calc_cond_batch_function`; `other` is the one that it displaces."""
+        calculate = other or _calculate
+        if args["conds"][1] is None:
+            return calculate(args)
+        options: Options = {**self.options, "transformer_options": dict(self.options["transformer_options"])}
+        options["transformer_options"]["sample_sigmas"] = args["model_options"]["transformer_options"]["sample_sigmas"]
+        weak = {**args, "model": self._patcher.model, "conds": [None, self._positive], "model_options": options}
+        return [calculate({**args, "conds": [args["conds"][0], None]})[0], calculate(weak)[1]]
+
+    def close(self) -> None:
+        self._patcher.cleanup()
+
+
+def _calculate(args: dict[str, Any]) -> list[Tensor]:
+    return calc_cond_batch(args["model"], args["conds"], args["input"], args["sigma"], args["model_options"])
