@@ -1,0 +1,42 @@
+"""Runs the demo, a server, the tests or the benchmarks, in an environment that it makes under .dev/."""
+
+import argparse
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from devtools.environment import COMFYUI_VARIABLE, ROOT, prepare
+
+COMMANDS = {
+    "demo": ("devtools.demo", "compare CFG and FBG on a real ComfyUI server, and save the pictures"),
+    "serve": ("devtools.serve", "leave that server up for a browser (--port N)"),
+    "test": ("devtools.checks", "ruff, mypy and pytest; further arguments go to pytest"),
+    "bench": ("benchmarks.quality", "picture quality against model passes"),
+    "speed": ("benchmarks.speed", "the pack's own cost beside stock CFG"),
+    "study": ("benchmarks.study", "every method on the 2-D distributions"),
+    "templates": ("devtools.make_templates", "write workflows/ and its thumbnails again"),
+    "figures": ("devtools.figures", "draw the tuning guide's plots again"),
+}
+
+
+def main() -> int:
+    listing = "\n".join(f"  {name:<10} {purpose}" for name, (_, purpose) in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog=listing, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
+    )
+    parser.add_argument("command", choices=COMMANDS)
+    parser.add_argument("--comfyui", type=Path, metavar="FOLDER", help="your own ComfyUI, in place of 0.3.75")
+    arguments, passed_on = parser.parse_known_args()
+    python, comfyui = prepare(arguments.comfyui, with_tools=arguments.command not in ("demo", "serve"))
+    variables = os.environ | {COMFYUI_VARIABLE: str(comfyui), "PYTHONUTF8": "1"}
+    command = [str(python), "-m", COMMANDS[arguments.command][0], *passed_on]
+    with subprocess.Popen(command, cwd=ROOT, env=variables) as process:
+        try:
+            return process.wait()
+        except KeyboardInterrupt:  # the child got it too, and is stopping its server
+            return process.wait()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

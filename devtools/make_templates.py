@@ -1,0 +1,65 @@
+"""Writes workflows/: each template as the page saves it, with a thumbnail."""
+
+import argparse
+import io
+import json
+import tempfile
+import uuid
+from pathlib import Path
+from typing import Any
+
+from PIL import Image, ImageOps
+from playwright.sync_api import Page
+
+from fbg.canvas import BACKGROUND
+
+from . import browser
+from .environment import ROOT
+from .server import Server, serving
+from .templates import Template, all_templates
+
+_LAY_OUT = (Path(__file__).parent / "templates" / "lay_out.js").read_text("utf-8")
+_SIDE = 640
+
+
+def results(server: Server, outputs: dict[str, Any]) -> Image.Image:
+    """The first picture of each node that showed one, in a square."""
+    files = [outputs[node]["images"][0] for node in sorted(outputs, key=int) if "images" in outputs[node]]
+    sheet, side = Image.new("RGB", (_SIDE, _SIDE), BACKGROUND), _SIDE // 2
+    for index, file in enumerate(files):
+        with Image.open(server.base / file["type"] / file["subfolder"] / file["filename"]) as picture:
+            alone_in_row = index == len(files) - 1 and index % 2 == 0
+            corner = (side // 2 if alone_in_row else index % 2 * side, index // 2 * side + (len(files) < 3) * side // 2)
+            sheet.paste(ImageOps.pad(picture, (side, side), color=BACKGROUND), corner)
+    return sheet
+
+
+def write(server: Server, page: Page, template: Template, screenshots: Path | None) -> None:
+    browser.load(page, {"nodes": [], "links": [], "last_node_id": 0, "last_link_id": 0, "version": 0.4})
+    parts = {"nodes": template.nodes, "groups": template.groups, "downloads": template.downloads, "note": template.note}
+    bounds = page.evaluate(_LAY_OUT, parts)
+    workflow = browser.saved(page) | {"id": str(uuid.uuid5(uuid.NAMESPACE_OID, template.name))}
+    path = ROOT / "workflows" / f"{template.name}.json"
+    path.write_text(json.dumps(workflow, indent=1) + "\n", "utf-8")
+    outputs = browser.run(page) if template.runs_here else None
+    page.wait_for_timeout(1500)  # for the previews to be drawn
+    graph = Image.open(io.BytesIO(page.screenshot(clip=bounds))).convert("RGB")
+    thumbnail = results(server, outputs) if outputs else ImageOps.pad(graph, (_SIDE, _SIDE), color=BACKGROUND)
+    thumbnail.save(path.with_suffix(".jpg"), quality=85)
+    if screenshots:
+        graph.save(screenshots / f"{template.name}.png")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="dev.py templates", description=__doc__)
+    parser.add_argument("--screenshots", type=Path, metavar="FOLDER", help="also keep a full-size view of each graph")
+    screenshots = parser.parse_args().screenshots
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as base, serving(Path(base)) as server:  # noqa: SIM117
+        with browser.opened(server) as page:
+            for template in all_templates():
+                print(template.name, flush=True)
+                write(server, page, template, screenshots)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+"""Short ways to run ComfyUI's own sampler nodes in this process."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from devtools.in_process import node, pack_module
+from devtools.tiny_models import closed_form, prompt
+
+DATA = Path(__file__).parent / "data"
+POSITIVE, NEGATIVE = prompt(1), prompt(0)
+
+
+def gaussian(x, sigma):
+    return x / (1 + sigma**2)
+
+
+def with_gap(gap, kind="eps", **options):
+    """A model whose negative is `sigma * gap(x, sigma)` below its positive."""
+
+    def denoise(x, sigma, prompt):
+        return gaussian(x, sigma) - (1 - prompt) * sigma.clamp(max=100) * gap(x, sigma)
+
+    return closed_form(denoise, kind, **options)
+
+
+def steady(gap=0.025, kind="eps", **options):
+    return with_gap(lambda x, sigma: gap, kind, **options)
+
+
+def lively(kind="eps", **options):
+    """Its gap depends on the latent, so that each image has a curve of its own."""
+
+    def gap(x, sigma):
+        unit = x / (1 + sigma**2).sqrt()
+        first = unit.flatten(1)[:, :1].view(-1, *[1] * (x.ndim - 1))
+        return (0.028 + 0.015 * first.tanh()) * unit.cos() / (1 + (sigma / 20) ** 2)
+
+    return with_gap(gap, kind, **options)
+
+
+def empty(*shape):
+    return {"samples": torch.zeros(shape or (1, 4, 8, 8))}
+
+
+def fbg(model, **settings):
+    return node("FBGApply", model=model, **settings)
+
+
+def held(model, scale):
+    return fbg(model, strength=0, base_cfg=scale)
+
+
+def _inputs(model, latent, inputs):
+    usual = {"positive": POSITIVE, "negative": NEGATIVE, "cfg": 7.0, "sampler_name": "euler", "scheduler": "simple"}
+    return usual | {"model": model, "latent_image": latent or empty()} | inputs
+
+
+def sample(model, latent=None, **inputs):
+    return node("KSampler", **_inputs(model, latent, inputs))
+
+
+def first_half(model, latent=None, **inputs):
+    half = {"end_at_step": 10, "return_with_leftover_noise": "enable"}
+    return node("KSamplerAdvanced", **_inputs(model, latent, half | inputs))
+
+
+def second_half(model, latent, **inputs):
+    return node("KSamplerAdvanced", **_inputs(model, latent, {"start_at_step": 10, "add_noise": "disable"} | inputs))
+
+
+def custom(model, sigmas, latent=None, sampler="euler", **inputs):
+    sampler = node("KSamplerSelect", sampler_name=sampler) if isinstance(sampler, str) else sampler
+    usual = {"positive": POSITIVE, "negative": NEGATIVE, "cfg": 7.0, "latent_image": latent or empty()}
+    return node("SamplerCustom", model=model, sampler=sampler, sigmas=torch.as_tensor(sigmas), **usual | inputs)
+
+
+def advanced_inputs(guider, latent=None):
+    return {
+        "noise": node("RandomNoise"),
+        "guider": guider,
+        "sampler": node("KSamplerSelect", sampler_name="euler"),
+        "sigmas": node("BasicScheduler", model=guider.model_patcher, scheduler="simple"),
+        "latent_image": latent or empty(),
+    }
+
+
+def trace(latent):
+    """What the Tracer would find, without drawing it."""
+    return pack_module("nodes.host.store").recall(latent["samples"]).run.trace
+
+
+def strict_json(text):
+    def refuse(constant):
+        raise ValueError(constant)
+
+    return json.loads(text, parse_constant=refuse)
+
+
+def same(first, second, tolerance=1e-4):
+    np.testing.assert_allclose(first["samples"], second["samples"], rtol=tolerance, atol=tolerance, equal_nan=False)
+
+
+def differ(first, second):
+    return not torch.allclose(first["samples"], second["samples"], rtol=1e-3, atol=1e-3)
