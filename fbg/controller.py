@@ -42,7 +42,7 @@ class Call:
     scale: Floats
     held: bool = False  # the published form's calls within a step keep that step's scale
     skipped: bool = False
-    mean_square: Tensor | None = None  # left on the device until the next call's sigma is read
+    norm: Tensor | None = None  # left on the device until the next call's sigma is read
     transition: published.Transition | None = None
 
 
@@ -72,6 +72,7 @@ class Controller:
         self._unknown = np.full(batch, np.nan)
         self._gap = self._pooled(earlier.gap) if earlier else np.zeros(batch)  # the last one measured
         self._start = self._first_log_posterior(earlier)
+        self._elements = 1
         self._proposed: Call | None = None
         self._committed: Call | None = None
         if isinstance(settings, Published):
@@ -93,7 +94,7 @@ class Controller:
         level, projections = self._read(x, time)
         step, last = len(self.recorder.rows), self._committed
         if last and isinstance(self.feedback, Published) and (trial or not self._starts_step(level)):
-            self._proposed = replace(last, held=True, mean_square=None, transition=None)
+            self._proposed = replace(last, held=True, norm=None, transition=None)
             return self._proposed
         interval, weak = self._guidance.interval, self._guidance.weak
         uses_weak = weak is not None and weak.contains(level)
@@ -107,15 +108,14 @@ class Controller:
             self._proposed.scale = np.ones_like(scale)
         return self._proposed
 
-    def observe(self, x: Tensor, positive: Tensor, negative: Tensor, weight: Tensor | None = None) -> None:
-        """Takes the proposed call's denoised predictions. `weight` says how much each element counts."""
+    def observe(self, x: Tensor, positive: Tensor, difference: Tensor, weight: Tensor | None = None) -> None:
+        """For the proposed call. `difference` is positive - negative in float32; `weight` is a mask on it."""
         call = self._proposed
         if call is None or call.held:
             return
-        positive, negative = positive.detach().float(), negative.detach().float()
-        call.mean_square = measure.mean_square(positive, negative, weight)
+        call.norm, self._elements = measure.norm(difference, weight), math.prod(difference.shape[1:])
         if isinstance(self.feedback, Published):
-            call.transition = published.Transition(x.detach(), call.level, positive, negative, weight)
+            call.transition = published.Transition(x, call.level, positive, difference, weight)
 
     def skip(self) -> None:
         """Notes that the proposed call ran without its negative."""
@@ -146,7 +146,7 @@ class Controller:
     def release(self) -> None:
         """Lets go of every tensor, even if a traceback still refers to a call."""
         for call in filter(None, (self._proposed, self._committed)):
-            call.mean_square = call.transition = None
+            call.norm = call.transition = None
 
     def _accept(self) -> Call | None:
         call, last, self._proposed = self._proposed, self._committed, None
@@ -173,34 +173,34 @@ class Controller:
     def _read(self, x: Tensor, time: Tensor | float) -> tuple[Level, Floats]:
         """This call's level and what the committed call left on the device, in one transfer."""
         last, readings = self._committed, []
-        if last and last.mean_square is not None:
-            readings.append(last.mean_square)
+        if last and last.norm is not None:
+            readings.append(last.norm)
         if last and last.transition:
-            readings.append(last.transition.projections(x.detach()))
+            readings.append(last.transition.projections(x))
         time, values = measure.fetch(time, readings)
-        if last and last.mean_square is not None:
-            batch, last.mean_square = len(self._unknown), None
+        if last and last.norm is not None:
+            batch, last.norm = len(self._unknown), None
             self._keep_gap(last, values[:batch])
             values = values[batch:]
         return self._levels.at(time), values
 
-    def _keep_gap(self, call: Call, mean_square: Floats) -> None:
-        gap = np.sqrt(mean_square) * (1 / call.level.sigma if call.level.sigma > 0 else 0.0)
-        finite = np.isfinite(gap)
-        # An image at scale 1 would have run alone without a negative, so its neighbours must not give it one.
-        measured = finite & (call.scale != 1)
-        if measured.all():
+    def _keep_gap(self, call: Call, norm: Floats) -> None:
+        gap = norm * (self._elements**-0.5 / call.level.sigma if call.level.sigma > 0 else 0.0)
+        if math.isfinite(sum(gap.tolist())) and 1 not in call.scale.tolist():
             self._gap = self._pooled(gap)
         else:
+            finite = np.isfinite(gap)
             self.recorder.add_broken(~finite)
-            gap = np.where(measured, gap, np.nan)
+            # An image at scale 1 would have run alone without a negative, so its neighbours must not give it one.
+            gap = np.where(finite & (call.scale != 1), gap, np.nan)
             pooled = self._pooled(gap)
             self._gap = np.where(np.isnan(pooled), self._gap, pooled)
         self.recorder.gaps[call.step] = gap
 
     def _pooled(self, values: Floats) -> Floats:
-        known = values[~np.isnan(values)] if self._shared else values[:0]
-        return np.full_like(values, known.mean()) if len(known) else values
+        if not self._shared or np.isnan(values).all():
+            return values
+        return np.full_like(values, np.nanmean(values))
 
     def _log_posterior_at(self, level: Level, projections: Floats, ceiling: float) -> Floats:
         settings, last = self.feedback, self._committed

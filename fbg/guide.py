@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-import torch
 from torch import Tensor
 
 from .controller import Controller
@@ -39,7 +38,7 @@ class Guide:
     def __call__(self, x: Tensor, sigma: Tensor | float, trial: bool = False) -> Tensor:
         """Call it once for each step. Mark any further call within a step, such as Heun's second, as a `trial`."""
         controller = self._started(x)
-        call = controller.propose(x, sigma, self._cfg, trial=trial)
+        call = controller.propose(x.detach(), sigma, self._cfg, trial=trial)
         denoised = self._positive(x, float(sigma))
         controller.recorder.model_passes += len(x)
         if (call.scale == 1).all():
@@ -47,8 +46,9 @@ class Guide:
         else:
             negative = (self._weak if call.uses_weak else self._negative)(x, float(sigma))
             controller.recorder.model_passes += len(x)
-            controller.observe(x, denoised, negative)
-            denoised = torch.lerp(negative.float(), denoised.float(), broadcastable(call.scale, x)).to(denoised.dtype)
+            difference = denoised.float() - negative.float()
+            controller.observe(x.detach(), denoised.detach(), difference.detach())
+            denoised = (negative + difference * broadcastable(call.scale, x)).to(denoised.dtype)
         if not trial:
             if call.held:
                 raise ValueError(f"sigma {float(sigma):.4g} is not the next of `sigmas`. Pass trial=True for it.")

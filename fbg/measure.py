@@ -3,25 +3,26 @@
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import mse_loss
+from torch.linalg import vector_norm
 
 from .posterior import Floats
 
 
-def mean_square(positive: Tensor, negative: Tensor, weight: Tensor | None) -> Tensor:
-    """[B]: each image's weighted mean of (positive - negative)^2."""
-    squares = mse_loss(positive, negative, reduction="none")
-    if weight is None:
-        return squares.flatten(1).mean(1)
-    total = weight.expand_as(squares).flatten(1).sum(1)
-    return squares.mul_(weight).flatten(1).sum(1) / total.clamp(min=1e-12)
+def norm(difference: Tensor, weight: Tensor | None) -> Tensor:
+    """[B]: each image's length. Weights count as if their mean were 1."""
+    if weight is not None:
+        weight = weight.expand_as(difference)
+        mean = weight.mean(tuple(range(1, weight.ndim)), keepdim=True)
+        difference = difference * (weight / mean.clamp(min=1e-12)).sqrt_()
+    # Rows first: one running sum over a whole video loses precision.
+    return vector_norm(vector_norm(difference, dim=-1, keepdim=True), dim=tuple(range(1, difference.ndim)))
 
 
 def fetch(time: Tensor | float, readings: list[Tensor]) -> tuple[float, Floats]:
     """The time and the readings, laid end to end, on the CPU."""
     if not isinstance(time, Tensor):
         return float(time), np.array(torch.cat(readings).tolist() if readings else [])
-    time = time.flatten()
+    time = time if time.ndim == 1 else time.flatten()
     values = (torch.cat([time.to(readings[0].device), *readings]) if readings else time).tolist()
     return values[0], np.array(values[len(time) :])
 

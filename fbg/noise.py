@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ class NoiseLevels:
         # The ends are left out, since ComfyUI answers there with stand-ins for infinity and zero.
         self._percents = np.linspace(1, 0, 1001).clip(1e-7, 1 - 1e-7)
         self._times = np.array([float(percent_to_time(float(percent))) for percent in self._percents])
+        self.at = lru_cache(4096)(self._at)  # the same sigmas come back in every run
 
     @classmethod
     def flow(cls, shift: float = 1.0) -> "NoiseLevels":
@@ -40,7 +42,7 @@ class NoiseLevels:
         """For `x = x0 + sigma * noise`, with percent even in log sigma."""
         return cls(lambda percent: sigma_max * (sigma_min / sigma_max) ** percent)
 
-    def at(self, time: float) -> Level:
+    def _at(self, time: float) -> Level:
         percent = round(float(np.interp(time, self._times, self._percents)), 6)
         if not self.is_flow:
             return Level(time, time, 1.0, percent)

@@ -39,10 +39,10 @@ def complete(schedule: Sequence[Level], levels: NoiseLevels) -> list[Level]:
 class Transition:
     """What Eq. 11 needs of a step's start, as two latents, until the step's end is known."""
 
-    def __init__(self, x: Tensor, level: Level, positive: Tensor, negative: Tensor, weight: Tensor | None) -> None:
+    def __init__(self, x: Tensor, level: Level, positive: Tensor, difference: Tensor, weight: Tensor | None) -> None:
         self._x = x.to(torch.float32, copy=True)
-        self._direction = positive - negative if weight is None else (positive - negative) * weight
-        middle = torch.lerp(positive, negative, 0.5)
+        self._direction = difference.clone() if weight is None else difference * weight
+        middle = positive.sub(difference, alpha=0.5)
         self._known = torch.cat([self._along(self._x.sub(middle, alpha=level.signal)), self._along(middle)])
 
     def projections(self, x_after: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ _MOSTLY = 0.65
 
 def summarise(trace: Trace) -> str:
     if not len(trace.sigmas):
-        return "The sampler took no steps."
+        return " ".join(trace.notes) or "The sampler took no steps."
     return " ".join(filter(None, [_facts(trace), _advice(trace), *trace.notes]))
 
 

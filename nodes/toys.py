@@ -73,7 +73,7 @@ class FBGToyTrain(io.ComfyNode):
                 _distribution_input(),
                 _count("iterations", 4096, 1, 131_072, "More gives sharper branches, and less for guidance to mend."),
                 _count("width", 64, 4, 512, "The network's size. Wider fits better and trains more slowly."),
-                _count("weak_iterations", 512, 1, 131_072, "Fewer makes the weak model worse, and its guidance stronger."),
+                _count("weak_iterations", 512, 1, 131_072, "Fewer makes a worse weak model, which guides harder."),
                 expert(_count("weak_width", 32, 4, 512, "The weak network's size. Keep it below width.")),
                 expert(io.Combo.Input(
                     "loss", options=["plain", "dispersive", "deep supervision"],

@@ -38,7 +38,7 @@ class FBGTracer(io.ComfyNode):
             outputs=[
                 io.Image.Output("plot", "plot", tooltip="The plot, for Save Image."),
                 io.Custom("FLOATS").Output("scales", "scales", tooltip="Each step's scale, averaged over the batch."),
-                io.Float.Output("gap", "gap", tooltip="This run's gap. From an ordinary prompt, use it as typical_gap."),
+                io.Float.Output("gap", "gap", tooltip="From an ordinary prompt, use it as typical_gap."),
                 io.String.Output("json", "json", tooltip="The whole trace as JSON."),
                 io.String.Output("csv", "csv", tooltip="A row for each image and step, for a spreadsheet."),
                 io.String.Output("summary", "summary", tooltip="The sentences under the plot, as text."),

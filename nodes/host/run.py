@@ -1,6 +1,5 @@
 """One sampling call: feeds ComfyUI's model calls and steps to a controller, and stores the trace."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,16 +8,19 @@ from comfy.patcher_extension import WrappersMP, add_wrapper_with_key
 from torch import Tensor
 
 from ...fbg import Guidance, Published
-from ...fbg.controller import Call, Controller, Handover
+from ...fbg.controller import Call, Controller
 from ...fbg.measure import broadcastable
-from . import compatibility, hooks, store
+from . import compatibility, store
 from .compatibility import Options
+from .coverage import Coverage
+from .hooks import Mixer
 from .levels import noise_levels
 from .passes import PassCounter
 from .progress import show_scale
 from .weak import WeakModel
 
 KEY = "fbg"
+Callback = Callable[..., Any] | None
 
 
 def outer_sample(executor: Any, noise: Tensor, latent: Tensor, *args: Any, **kwargs: Any) -> Tensor:
@@ -39,6 +41,8 @@ def outer_sample(executor: Any, noise: Tensor, latent: Tensor, *args: Any, **kwa
 
 class Run:
     _controller: Controller
+    _positive: Coverage
+    _negative: Coverage
 
     def __init__(self, guider: Any, guidance: Guidance, before: store.Record | None, shapes: Any) -> None:
         self.passes = PassCounter()
@@ -48,12 +52,12 @@ class Run:
         self._weak: WeakModel | None = None
         self._mask: Tensor | None = None
         self._call: Call | None = None
-        self._next_is_trial = False
+        self._next_is_trial = self._reported_steps = False
         self._denoised_key: bytes | None = None
         self._finished: store.Record | None = None
 
     def sample(
-        self, executor: Any, guider: Any, sigmas: Tensor, extra_args: dict[str, Any], callback: Callable[..., Any] | None,
+        self, executor: Any, guider: Any, sigmas: Tensor, extra_args: dict[str, Any], callback: Callback,
         noise: Tensor, latent: Tensor, mask: Tensor | None, *args: Any, **kwargs: Any,
     ) -> Tensor:  # fmt: skip
         sampler, model = executor.class_obj, guider.inner_model
@@ -61,12 +65,15 @@ class Run:
         if self._is_published and not on_schedule:
             raise compatibility.cannot_follow(sampler)
         self._controller, self._mask = self._start(model, sigmas.tolist(), len(noise), on_schedule), mask
+        self._positive, self._negative = Coverage(guider.conds["positive"]), Coverage(guider.conds["negative"])
         try:
             if self._guidance.weak:
                 self._weak = WeakModel(guider, noise, latent, mask, extra_args["seed"], self._shapes)
                 self.passes.watch(self._weak.options)
             on_step = partial(self._on_step, sampler, callback)
             samples = executor(guider, sigmas, extra_args, on_step, noise, latent, mask, *args, **kwargs)
+            if self.passes.count and not self._reported_steps:
+                self._controller.recorder.warn("This sampler reports no steps, so feedback never moved. Use another.")
             first, last = self._controller.schedule[0], self._controller.schedule[-1]
             self._controller.recorder.model_passes += self.passes.count
             # ComfyUI has divided a flow's leftover latent by 1 - t.
@@ -85,9 +92,11 @@ class Run:
     ) -> Tensor:
         guider, ceiling = self._guider, self._guider.cfg
         trial, self._next_is_trial = self._next_is_trial, False
-        call = self._call = self._controller.propose(x, timestep, ceiling, trial=trial, has_negative=self._has_negative)
+        call = self._call = self._controller.propose(
+            x, timestep, ceiling, trial=trial, has_negative=self._negative.runs
+        )
         scale = broadcastable(call.scale, x)
-        options = hooks.with_scale(options, scale, self._observe)
+        options = Mixer(scale, self._observe).added_to(options)
         if call.ceiling != 1 and self._needs_negative:
             options["disable_cfg1_optimization"] = True
         if self._weak and call.uses_weak:
@@ -108,24 +117,10 @@ class Run:
     def _start(self, model: Any, times: list[float], batch: int, on_schedule: bool) -> Controller:
         levels = noise_levels(model.model_sampling)
         first = levels.at(times[0])
-        earlier: Handover | None = None
-        if (
-            self._before
-            and self._before.can_continue
-            and math.isclose(self._before.run.level.sigma, first.sigma, rel_tol=1e-3)
-        ):
-            earlier = self._before.run
+        earlier = self._before.continued_at(first) if self._before else None
         shared = compatibility.batch_is_frames(model, self._guider.model_options)
-        controller = Controller(
-            self._guidance,
-            self._guider.cfg,
-            times,
-            levels,
-            batch,
-            shared=shared,
-            on_schedule=on_schedule,
-            earlier=earlier,
-        )
+        setup = (self._guidance, self._guider.cfg, times, levels, batch)
+        controller = Controller(*setup, shared=shared, on_schedule=on_schedule, earlier=earlier)
         if earlier is None and first.percent >= 0.005:
             controller.recorder.notes.append(
                 f"This run began at {first.percent:.0%} with nothing to continue, so it started afresh. To continue "
@@ -133,30 +128,21 @@ class Run:
             )
         return controller
 
-    def _has_negative(self, time: float) -> bool:
-        return bool(hooks.active(self._guider.conds["negative"], time))
-
-    def _observe(self, args: dict[str, Any]) -> list[Tensor]:
-        predictions, (positive, negative) = args["conds_out"], args["conds"]
-        call = self._call
-        if negative is None:
+    def _observe(self, args: dict[str, Any], difference: Tensor) -> None:
+        predictions, call = args["conds_out"], self._call
+        if args["conds"][1] is None:
             self._controller.skip()
-        elif call and not call.held:
-            sides = [
-                hooks.active(side, call.level.time) for side in (positive, positive if call.uses_weak else negative)
-            ]
-            if all(sides):
+        elif call:
+            time, away = call.level.time, self._positive if call.uses_weak else self._negative
+            if self._positive.runs(time) and away.runs(time):
                 weight = self._mask
-                if not all(map(hooks.covers_image, sides)):
+                if not (self._positive.fills_image(time) and away.fills_image(time)):
                     covered = (predictions[0] != 0) & (predictions[1] != 0)
                     weight = covered.float() if weight is None else weight * covered
-                self._controller.observe(args["input"], predictions[0], predictions[1], weight)
-        return predictions
+                self._controller.observe(args["input"], predictions[0], difference, weight)
 
-    def _on_step(
-        self, sampler: Any, callback: Callable[..., Any] | None, step: int, denoised: Tensor, x: Tensor, steps: int
-    ) -> Any:
-        call, self._call = self._call, None
+    def _on_step(self, sampler: Any, callback: Callback, step: int, denoised: Tensor, x: Tensor, steps: int) -> Any:
+        call, self._call, self._reported_steps = self._call, None, True
         if call and call.held and not compatibility.has_lazycache(self._guider.model_options):
             raise compatibility.cannot_follow(sampler)
         show_scale(self._controller.commit())

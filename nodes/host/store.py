@@ -5,6 +5,7 @@ wrong run; and an attribute on the tensor would be lost when ComfyUI moves or ca
 """
 
 import hashlib
+import math
 import threading
 from collections import OrderedDict
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ...fbg.controller import Handover
+from ...fbg.noise import Level
 
 MOST_LATENTS = 1_000  # a run stores its output and its denoised_output
 MOST_SCALES = 4_000_000  # steps times images, over all of them
@@ -20,6 +22,10 @@ MOST_SCALES = 4_000_000  # steps times images, over all of them
 class Record(NamedTuple):
     run: Handover
     can_continue: bool
+
+    def continued_at(self, start: Level) -> Handover | None:
+        """The run, if a sampler that starts here would carry it on."""
+        return self.run if self.can_continue and math.isclose(self.run.level.sigma, start.sigma, rel_tol=1e-3) else None
 
 
 _records: OrderedDict[bytes, Record] = OrderedDict()
