@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -32,6 +33,7 @@ def main() -> int:
     variables = os.environ | {COMFYUI_VARIABLE: str(comfyui), "PYTHONUTF8": "1"}
     command = [str(python), "-m", COMMANDS[arguments.command][0], *passed_on]
     with subprocess.Popen(command, cwd=ROOT, env=variables) as process:
+        signal.signal(signal.SIGTERM, lambda *_: process.send_signal(signal.SIGINT))  # so that no server is left up
         try:
             return process.wait()
         except KeyboardInterrupt:  # the child got it too, and is stopping its server

@@ -70,19 +70,19 @@ def draw_overview(folder: Path) -> None:
 
 
 def main() -> None:
-    argparse.ArgumentParser(prog="dev.py demo", description=__doc__).parse_args()
-    graph = workflow()
+    parser = argparse.ArgumentParser(prog="dev.py demo", description=__doc__)
+    parser.add_argument("--output", type=Path, default=ROOT / "output" / time.strftime("demo-%Y%m%d-%H%M%S"))
+    folder, graph = parser.parse_args().output, workflow()
 
     def show(event: Event) -> None:
         if event["type"] == "progress":
             done, title = event["data"]["value"], graph.nodes[event["data"]["node"]]["_meta"]["title"]
             print(f"\r  {title:<32} step {done}/{STEPS}", end="\n" * (done == STEPS), flush=True)
 
-    folder = ROOT / "output" / time.strftime("demo-%Y%m%d-%H%M%S")
     print("Starting ComfyUI", flush=True)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as base, serving(Path(base)) as server:
         server.run(graph, show)
-        shutil.copytree(server.base / "output", folder)
+        shutil.copytree(server.base / "output", folder, dirs_exist_ok=True)
     draw_overview(folder)
     print(f"Saved the pictures, plots and traces in {folder}\nStart with overview.png. The server has stopped.")
 

@@ -37,8 +37,8 @@ def plot(runs: Sequence[tuple[str, Trace]], summary: bool = True) -> Figure:
     for index, (axes, text) in enumerate(zip(text_axes, texts, strict=True)):
         colour = canvas.COLOURS[index % len(canvas.COLOURS)] if len(runs) > 1 else canvas.INK
         axes.set_axis_off()
-        written = axes.text(-0.06, 1, text, va="top", size=canvas.FONT_SIZE, **canvas.text_style() | {"color": colour})
-        written.set_in_layout(False)
+        look = canvas.text_style() | {"color": colour, "size": canvas.FONT_SIZE, "va": "top", "in_layout": False}
+        axes.annotate(text, (0.03, 1), xycoords=("figure fraction", "axes fraction"), **look)
     _frame(scale_axes, posterior_axes, [trace for _, trace in runs])
     entries += [(handle, name) for name, handle in marks.items()]
     widest = max(len(name) for _, name in entries)
@@ -59,7 +59,8 @@ def _curves(axes: Axes, values: Floats, colour: str | None) -> list[tuple[Any, s
     axes.plot(
         steps, values[:, :: -(-batch // _MOST_LINES)], color=colour, linewidth=1, alpha=max(0.15, 1.2 / (batch + 1))
     )
-    mean = axes.plot(steps, values.mean(axis=1), color=colour, zorder=3, **look | {"linewidth": 3.2})[0]
+    look["linewidth"] = 3.2
+    mean = axes.plot(steps, values.mean(axis=1), color=colour, zorder=3, **look)[0]
     return [(mean, f"mean of {batch}")]
 
 

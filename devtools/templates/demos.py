@@ -21,7 +21,7 @@ class Demo(Template):
         self.shared["seed"] = self.add("PrimitiveInt", "Seed", value=0)
 
     def sample(self, model: Node, title: str, **inputs: Any) -> Node:
-        usual = {"steps": 20, "cfg": 5.0, "sampler_name": "euler", "scheduler": "simple"}
+        usual: dict[str, Any] = {"steps": 20, "cfg": 5.0, "sampler_name": "euler", "scheduler": "simple"}
         sampler = self.add("KSampler", model=model, **self.shared | usual | inputs)
         pictures = self.add("VAEDecode", samples=sampler, vae=self.model.out(2))
         self.add("SaveImage", title, images=pictures, filename_prefix="fbg/demo")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from comfy.samplers import KSampler
+from comfy.samplers import KSAMPLER, KSampler
 from graphs import custom, fbg, held, lively, node, same, sample, steady, strict_json, trace
 
 KINDS = ["eps", "v", "flow"]
@@ -62,6 +62,12 @@ def test_odd_schedules_are_finite_with_a_row_per_step(sigmas, kind, form):
     assert len(scales) == len(sigmas) - 1
     assert all(1 <= scale <= 7 for scale in scales)
     assert torch.isfinite(result["samples"]).all()
+
+
+def test_a_sampler_that_reports_no_steps_is_not_passed_over_in_silence(caplog):
+    silent = KSAMPLER(lambda model, x, sigmas, extra_args, **_: model(x, sigmas[:1], **extra_args))
+    assert "reports no steps" in trace(custom(fbg(steady()), [2.0, 0.0], sampler=silent)).notes[-1]
+    assert "reports no steps" in caplog.text
 
 
 def test_an_empty_schedule_leaves_the_latent_alone():

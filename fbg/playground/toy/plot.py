@@ -32,11 +32,11 @@ def scatter(
     shade = (density - density.max()).div(7).add(1).clamp(min=0)
     axes.imshow(shade, extent=extent, origin="lower", cmap="gray", vmin=-0.2, vmax=2.0, interpolation="bilinear")
     axes.set_axis_off()
-    inside = points.clamp(low + 0.02 * reach, high - 0.02 * reach).T
+    x, y = points.clamp(low + 0.02 * reach, high - 0.02 * reach).T
     size = float(np.clip(16_000 / len(points), 2, 16))
     if scales is None:
-        return axes.scatter(*inside, s=size, linewidths=0, c=np.take(canvas.COLOURS, labels, mode="wrap"))
-    return axes.scatter(*inside, s=size, linewidths=0, c=scales, cmap=colormaps["autumn_r"])
+        return axes.scatter(x, y, s=size, linewidths=0, c=np.take(canvas.COLOURS, labels, mode="wrap"))
+    return axes.scatter(x, y, s=size, linewidths=0, c=scales, cmap=colormaps["autumn_r"])
 
 
 def plot(mixture: Mixture, points: Tensor, labels: Tensor, scores: Scores, scales: Floats | None, title: str) -> Figure:

@@ -1,0 +1,1 @@
+"""Measurements for the docs. None of it is shipped to users."""

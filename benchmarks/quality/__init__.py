@@ -1,0 +1,1 @@
+"""Picture quality against model passes, on the demo model."""

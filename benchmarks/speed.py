@@ -1,0 +1,120 @@
+"""The pack's own cost, as ratios to stock CFG in the same run, through KSampler."""
+
+import argparse
+import importlib
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from devtools.environment import ROOT
+from devtools.in_process import node, pack_module
+from devtools.tiny_models import around, prompt, unet
+
+from .report import machine, table
+
+SIZES = {"SDXL": (4, 128, 128), "Flux, Qwen": (16, 128, 128), "Wan, 81 frames of 480p": (16, 21, 60, 104)}
+_LOAD_TIME = """
+import asyncio, importlib, sys, time, devtools.in_process as started
+for name in [name for name in sys.modules if name.startswith(started.pack_module("fbg").__name__[:-4])]:
+    del sys.modules[name]
+host, before = importlib.import_module("nodes"), time.perf_counter()
+asyncio.run(host.load_custom_node(str(started.ROOT)))
+print(time.perf_counter() - before)
+"""
+
+
+class Free(torch.nn.Module):
+    """A network that costs nothing: one number for each image, which varies with the prompt and the image."""
+
+    dtype = torch.float32
+
+    def forward(self, x: Tensor, _: Tensor, context: Tensor, **__: Any) -> Tensor:
+        output = context[:, 0, 0] * (0.06 + 0.01 * x.flatten(1)[:, 0].tanh())
+        return output.view(-1, *[1] * (x.ndim - 1)).expand_as(x)
+
+
+def sampler(model: Any, shape: Sequence[int], width: int, steps: int = 20) -> Callable[[], Any]:
+    inputs = {
+        "positive": prompt(1, width),
+        "negative": prompt(0, width),
+        "latent_image": {"samples": torch.zeros(shape)},
+    }
+    return partial(
+        node, "KSampler", model=model, steps=steps, cfg=5.0, sampler_name="euler", scheduler="simple", **inputs
+    )
+
+
+def timed(runs: Sequence[Callable[[], Any]], seconds: float, fewest: int) -> list[list[float]]:
+    """[run][round], taking turns and changing who goes first, so that the machine's drift hits all alike."""
+    times: list[list[float]] = [[] for _ in runs]
+    deadline = time.monotonic() + seconds
+    while len(times[0]) < fewest or time.monotonic() < deadline:
+        first = len(times[0])
+        for index in (turn % len(runs) for turn in range(first, first + len(runs))):
+            before = time.perf_counter()
+            runs[index]()  # KSampler moves its result to the CPU, which waits for a GPU
+            times[index].append(time.perf_counter() - before)
+    return times
+
+
+def ratio(ours: list[float], stock: list[float]) -> float:
+    return statistics.median(a / b for a, b in zip(ours, stock, strict=True))
+
+
+def overhead(seconds: float, sizes: dict[str, tuple[int, ...]]) -> str:
+    stock, rows = around(Free(), "flow"), []
+    models = [stock, node("FBGApply", model=stock), node("FBGPaper", model=stock)]
+    for name, batch in tqdm([(name, batch) for name in sizes for batch in (1, 10)], "Free denoiser"):
+        base, *ours = timed([sampler(model, (batch, *sizes[name]), 1) for model in models], seconds, 3)
+        rows.append(
+            [name, batch, f"{1000 * statistics.median(base) / 20:.2f}", *(f"{ratio(each, base):.3f}" for each in ours)]
+        )
+    return table(["Latent", "Batch", "Stock, ms a step", "Apply FBG", "Apply FBG (Paper)"], rows)
+
+
+def with_network(seconds: float, side: int) -> str:
+    stock = unet(64)
+    models = {
+        "Stock CFG again": stock,
+        "Apply FBG": node("FBGApply", model=stock),
+        "Apply FBG, end_percent 0.6": node("FBGApply", model=stock, end_percent=0.6),
+        "LIG Interval, 0.35 to 0.55": node("FBGInterval", model=stock, start=0.35, end=0.55),
+    }
+    runs = [sampler(model, (1, 4, side, side), 16) for model in (stock, *models.values())]
+    passes = [40] + [
+        pack_module("nodes.host.store").recall(run()["samples"]).run.trace.model_passes for run in runs[2:]
+    ]
+    base, *ours = timed(runs, seconds, 3)
+    rows = [
+        [name, f"{count / 40:.2f}", f"{ratio(each, base):.3f}"]
+        for name, count, each in zip(models, passes, ours, strict=True)
+    ]
+    return table(
+        [f"U-Net, {1000 * statistics.median(base) / 20:.0f} ms a step", "Share of passes", "Share of time"], rows
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="dev.py speed", description=__doc__)
+    parser.add_argument(
+        "--smoke", action="store_true", help="tiny latents only: shows that it runs, and measures nothing"
+    )
+    smoke = parser.parse_args().smoke
+    print(overhead(0, {"tiny": (4, 8, 8)}) if smoke else overhead(10, SIZES), flush=True)
+    print(with_network(0, 4) if smoke else with_network(150, 64), flush=True)
+    loading = subprocess.run([sys.executable, "-c", _LOAD_TIME], cwd=ROOT, check=True, capture_output=True, text=True)
+    device = importlib.import_module("comfy.model_management").get_torch_device()
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+    print(f"Loading the pack: {1000 * float(loading.stdout.split()[-1]):.0f} ms. Device {name}; {machine()}")
+
+
+if __name__ == "__main__":
+    main()

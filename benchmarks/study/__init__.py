@@ -1,0 +1,1 @@
+"""Every method on the Leaves-style distributions."""

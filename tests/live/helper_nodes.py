@@ -1,0 +1,65 @@
+"""Nodes that the tests install beside the pack, to bring about what no stock node can."""
+
+import time
+
+import torch
+
+
+class Helper:
+    FUNCTION, CATEGORY = "run", "tests"
+
+    @classmethod
+    def INPUT_TYPES(cls):
+        return {"required": cls.INPUTS}
+
+
+class WanPrompt(Helper):
+    INPUTS, RETURN_TYPES = {"seed": ("INT", {})}, ("CONDITIONING",)
+
+    def run(self, seed):
+        return ([[torch.randn(1, 4, 4096, generator=torch.Generator().manual_seed(seed)), {}]],)
+
+
+class SeedList(Helper):
+    INPUTS, RETURN_TYPES, OUTPUT_IS_LIST = {}, ("INT",), (True,)
+
+    def run(self):
+        return ([101, 102, 101],)
+
+
+class Trouble(Helper):
+    """Half way through a run it fails, or else it is slow enough to cancel."""
+
+    INPUTS, RETURN_TYPES = {"model": ("MODEL",), "fail": ("BOOLEAN", {})}, ("MODEL",)
+
+    def run(self, model, fail):
+        def hook(args):
+            time.sleep(0 if fail else 0.2)
+            if fail and args["sigma"][0] < 0.75:
+                raise RuntimeError("out of luck")
+            return args["denoised"]
+
+        model = model.clone()
+        model.set_model_sampler_post_cfg_function(hook)
+        return (model,)
+
+
+class WeightShift(Helper):
+    """Patches weights as a LoRA does."""
+
+    INPUTS, RETURN_TYPES = {"model": ("MODEL",)}, ("MODEL",)
+
+    def run(self, model):
+        model = model.clone()
+        model.add_patches({"diffusion_model.head.head.bias": (torch.full((64,), 0.5),)})
+        return (model,)
+
+
+class Numbers(Helper):
+    INPUTS, RETURN_TYPES, OUTPUT_NODE = {"latent": ("LATENT",)}, (), True
+
+    def run(self, latent):
+        return {"ui": {"values": latent["samples"].flatten()[:256].tolist()}}
+
+
+NODE_CLASS_MAPPINGS = {node.__name__: node for node in Helper.__subclasses__()}
