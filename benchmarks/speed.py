@@ -73,7 +73,10 @@ def overhead(seconds: float, sizes: dict[str, tuple[int, ...]]) -> str:
     stock, rows = around(Free(), "flow"), []
     models = [stock, node("FBGApply", model=stock), node("FBGPaper", model=stock)]
     for name, batch in tqdm([(name, batch) for name in sizes for batch in (1, 10)], "Free denoiser"):
-        base, *ours = timed([sampler(model, (batch, *sizes[name]), 1) for model in models], seconds, 3)
+        stock.model.latent_format.latent_channels = sizes[name][0]  # or KSampler cuts the empty latent down
+        runs = [sampler(model, (batch, *sizes[name]), 1) for model in models]
+        assert runs[0]()["samples"].shape[1:] == sizes[name]
+        base, *ours = timed(runs, seconds, 3)
         rows.append(
             [name, batch, f"{1000 * statistics.median(base) / 20:.2f}", *(f"{ratio(each, base):.3f}" for each in ours)]
         )
@@ -109,7 +112,7 @@ def main() -> None:
     )
     smoke = parser.parse_args().smoke
     print(overhead(0, {"tiny": (4, 8, 8)}) if smoke else overhead(10, SIZES), flush=True)
-    print(with_network(0, 4) if smoke else with_network(150, 64), flush=True)
+    print(with_network(0, 4) if smoke else with_network(80, 64), flush=True)
     loading = subprocess.run([sys.executable, "-c", _LOAD_TIME], cwd=ROOT, check=True, capture_output=True, text=True)
     device = importlib.import_module("comfy.model_management").get_torch_device()
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type

@@ -56,9 +56,7 @@ def _curves(axes: Axes, values: Floats, colour: str | None) -> list[tuple[Any, s
             for image in range(batch)
         ]
     colour = colour or canvas.COLOURS[0]
-    axes.plot(
-        steps, values[:, :: -(-batch // _MOST_LINES)], color=colour, linewidth=1, alpha=max(0.15, 1.2 / (batch + 1))
-    )
+    axes.plot(steps, values[:, :: -(-batch // _MOST_LINES)], color=colour, linewidth=1, alpha=max(0.2, 3 / (batch + 2)))
     look["linewidth"] = 3.2
     mean = axes.plot(steps, values.mean(axis=1), color=colour, zorder=3, **look)[0]
     return [(mean, f"mean of {batch}")]

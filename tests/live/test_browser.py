@@ -51,7 +51,7 @@ def test_the_templates_are_in_the_template_browser_with_thumbnails(page):
     page.evaluate("() => app.extensionManager.command.execute('Comfy.BrowseTemplates')")
     page.get_by_role("dialog").get_by_text(re.compile("feedback.guidance", re.I)).first.click()
     for name in TEMPLATES:
-        thumbnail = page.locator(f"img[src*='{name}.jpg']").first
+        thumbnail = page.get_by_alt_text(name).first
         page.get_by_text(name, exact=True).first.scroll_into_view_if_needed()
         page.wait_for_function("(image) => image.naturalWidth > 0", arg=thumbnail.element_handle())
     page.get_by_text("01_cfg_against_fbg", exact=True).first.click()
