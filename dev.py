@@ -33,7 +33,7 @@ def main() -> int:
     variables = os.environ | {COMFYUI_VARIABLE: str(comfyui), "PYTHONUTF8": "1"}
     command = [str(python), "-m", COMMANDS[arguments.command][0], *passed_on]
     with subprocess.Popen(command, cwd=ROOT, env=variables) as process:
-        signal.signal(signal.SIGTERM, lambda *_: process.send_signal(signal.SIGINT))  # so that no server is left up
+        signal.signal(signal.SIGTERM, lambda *_: process.terminate())
         try:
             return process.wait()
         except KeyboardInterrupt:  # the child got it too, and is stopping its server

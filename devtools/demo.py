@@ -3,6 +3,7 @@
 import argparse
 import json
 import shutil
+import signal
 import tempfile
 import time
 from pathlib import Path
@@ -79,6 +80,7 @@ def main() -> None:
             done, title = event["data"]["value"], graph.nodes[event["data"]["node"]]["_meta"]["title"]
             print(f"\r  {title:<32} step {done}/{STEPS}", end="\n" * (done == STEPS), flush=True)
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a kill stops the server too
     print("Starting ComfyUI", flush=True)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as base, serving(Path(base)) as server:
         server.run(graph, show)

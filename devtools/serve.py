@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import signal
 import time
 from contextlib import suppress
 
@@ -22,6 +23,7 @@ def main() -> None:
     arguments = [f"--extra-model-paths-config={models}", f"--output-directory={ROOT / 'output'}"]
     if not (torch.cuda.is_available() or torch.backends.mps.is_available()):
         arguments.append("--cpu")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a kill stops the server too
     print("Starting ComfyUI", flush=True)
     with suppress(KeyboardInterrupt), serving(WORK / "serve", arguments, port) as server:
         print(f"Open {server.url} and look under Templates, feedback-guidance. Ctrl+C stops the server.")
