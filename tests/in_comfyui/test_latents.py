@@ -3,8 +3,23 @@ import pytest
 import torch
 from comfy.model_base import SVD_img2vid
 from comfy.nested_tensor import NestedTensor
-from graphs import NEGATIVE, POSITIVE, empty, fbg, lively, node, same, sample, steady, strict_json, trace, with_gap
+from graphs import (
+    NEGATIVE,
+    POSITIVE,
+    advanced_inputs,
+    empty,
+    fbg,
+    lively,
+    node,
+    same,
+    sample,
+    steady,
+    strict_json,
+    trace,
+    with_gap,
+)
 
+from devtools.in_process import outputs
 from devtools.tiny_models import prompt
 
 FORMS = ["FBGApply", "FBGPaper"]
@@ -24,6 +39,9 @@ def test_audio_packed_with_video(form):
     result = sample(node(form, model=lively("flow")), latent)
     assert result["samples"].is_nested
     assert trace(result).scales.shape == (20, 2)
+    guider = node("CFGGuider", model=node(form, model=lively("flow")), positive=POSITIVE, negative=NEGATIVE)
+    result, denoised = outputs("SamplerCustomAdvanced", **advanced_inputs(guider, latent))
+    assert trace(denoised) is trace(result)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
 import torch
+from comfy import model_sampling
 from comfy.samplers import KSAMPLER, KSampler
 from graphs import custom, fbg, held, lively, node, same, sample, steady, strict_json, trace
+
+from devtools.in_process import NODES
 
 KINDS = ["eps", "v", "flow"]
 OFF_SCHEDULE = ["dpm_fast", "dpm_adaptive"]
@@ -80,3 +83,18 @@ def test_img2img_starts_where_the_ramp_would_be():
     assert result.scales.shape == (6, 1)
     assert result.scales[0, 0] == pytest.approx(7)
     assert "nothing to continue" in result.notes[0]
+
+
+@pytest.mark.skipif(not hasattr(model_sampling, "IMG_TO_IMG_FLOW"), reason="this ComfyUI has no such models")
+def test_a_flow_without_noise_is_refused():
+    model = fbg(steady(kind="flow"))
+    kind = type("Sampling", (model_sampling.ModelSamplingDiscreteFlow, model_sampling.IMG_TO_IMG_FLOW), {})
+    model.add_object_patch("model_sampling", kind())
+    with pytest.raises(ValueError, match=r"Apply FBG: this model .* without noise"):
+        sample(model)
+
+
+@pytest.mark.skipif("ModelNoiseScale" not in NODES, reason="this ComfyUI has no noise_scale")
+def test_a_flows_noise_scale_counts_towards_sigma():
+    model = node("ModelNoiseScale", model=steady(0.02, "flow"), noise_scale=4.0)
+    assert trace(sample(fbg(model))).gap == pytest.approx(0.005, rel=1e-3)
