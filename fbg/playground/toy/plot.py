@@ -29,13 +29,13 @@ def scatter(
     # Blurred by half a cell, or thin twigs would fall between the grid's points.
     density = mixture.log_density(grid, torch.full((len(grid),), NULL), float(reach / _GRID)).view(_GRID, _GRID)
     extent = (float(low[0]), float(high[0]), float(low[1]), float(high[1]))
-    shade = (density - density.max()).div(7).add(1).clamp(min=0)
+    shade = (density - density.max()).div(7).add(1).clamp(min=0).numpy()
     axes.imshow(shade, extent=extent, origin="lower", cmap="gray", vmin=-0.2, vmax=2.0, interpolation="bilinear")
     axes.set_axis_off()
-    x, y = points.clamp(low + 0.02 * reach, high - 0.02 * reach).T
+    x, y = points.clamp(low + 0.02 * reach, high - 0.02 * reach).numpy().T
     size = float(np.clip(16_000 / len(points), 2, 16))
     if scales is None:
-        return axes.scatter(x, y, s=size, linewidths=0, c=np.take(canvas.COLOURS, labels, mode="wrap"))
+        return axes.scatter(x, y, s=size, linewidths=0, c=np.take(canvas.COLOURS, labels.numpy(), mode="wrap"))
     return axes.scatter(x, y, s=size, linewidths=0, c=scales, cmap=colormaps["autumn_r"])
 
 
