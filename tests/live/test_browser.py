@@ -15,6 +15,12 @@ DROP = """async (content) => {
     const bytes = Uint8Array.from(atob(content), (character) => character.charCodeAt(0));
     await app.handleFile(new File([bytes], "picture.png", {type: "image/png"}));
 }"""
+# A thumbnail loads only while it is in view, and the list may be drawn again at any moment.
+THUMBNAIL_SHOWN = """(name) => {
+    const title = [...document.querySelectorAll("[role=dialog] h3")].find((each) => each.textContent.trim() === name);
+    title?.scrollIntoView({block: "end"});
+    return document.querySelector(`img[alt="${name}"]`)?.naturalWidth === 640;
+}"""
 TYPE = """([kind, name, value]) => {
     const node = app.graph.nodes.find((node) => node.type === kind);
     node.widgets.find((widget) => widget.name === name).setValue(value, {e: {}, node, canvas: app.canvas});
@@ -51,9 +57,7 @@ def test_the_templates_are_in_the_template_browser_with_thumbnails(page):
     page.evaluate("() => app.extensionManager.command.execute('Comfy.BrowseTemplates')")
     page.get_by_role("dialog").get_by_text(re.compile("feedback.guidance", re.I)).first.click()
     for name in TEMPLATES:
-        thumbnail = page.get_by_alt_text(name).first
-        page.get_by_text(name, exact=True).first.scroll_into_view_if_needed()
-        page.wait_for_function("(image) => image.naturalWidth > 0", arg=thumbnail.element_handle())
+        page.wait_for_function(THUMBNAIL_SHOWN, arg=name, polling=200)
     page.get_by_text("01_cfg_against_fbg", exact=True).first.click()
     page.wait_for_function("() => app.graph.nodes.some((node) => node.type === 'FBGTracer')")
     assert_holds(browser.prompt(page), TEMPLATES["01_cfg_against_fbg"].nodes)
