@@ -1,7 +1,7 @@
 """Templates for the 2-D playground."""
 
 from ..graph import Node
-from .template import CFG_GROUP, OUR_GROUP, PLAIN_GROUP, Template
+from .template import CFG_GROUP, OUR_GROUP, Template
 
 
 class Toy(Template):
@@ -21,6 +21,12 @@ class Toy(Template):
         )  # fmt: skip
         self.add("FBGToyPlot", distribution=self.distribution, latent=sampler, colour_by=colour_by, label=label)
 
+    def show_baselines(self, cfg: float) -> None:
+        self.group("No guidance", 1)
+        self.show(self.model, 1.0, "unguided")
+        self.group("Plain CFG", 2, CFG_GROUP)
+        self.show(self.model, cfg, f"CFG {cfg:g}")
+
 
 def leaves() -> Template:
     note = (
@@ -28,10 +34,7 @@ def leaves() -> Template:
         "CFG pushes them all outward. FBG's dots are coloured by the guidance that each received."
     )
     toy = Toy("09_leaves", note, 12, 2, 1024)
-    toy.group("No guidance", 1, PLAIN_GROUP)
-    toy.show(toy.model, 1.0, "unguided")
-    toy.group("Plain CFG", 2, CFG_GROUP)
-    toy.show(toy.model, 4.0, "CFG 4")
+    toy.show_baselines(4.0)
     toy.group("With FBG", 3, OUR_GROUP)
     toy.show(toy.add("FBGApply", model=toy.model, base_cfg=1.0, typical_gap=0.2), 4.0, "FBG, up to 4", "guidance")
     return toy
@@ -43,10 +46,7 @@ def autoguidance() -> Template:
         "Autoguidance steers away from a worse model's mistakes. Raise **start_percent** to begin with CFG (SGG)."
     )
     toy = Toy("10_autoguidance", note, 4, 3, 2048)
-    toy.group("No guidance", 1, PLAIN_GROUP)
-    toy.show(toy.model, 1.0, "unguided")
-    toy.group("Plain CFG", 2, CFG_GROUP)
-    toy.show(toy.model, 2.0, "CFG 2")
+    toy.show_baselines(2.0)
     toy.group("Autoguidance", 3, OUR_GROUP)
     toy.show(toy.add("FBGWeakGuide", model=toy.model, weak_model=toy.model.out(1)), 2.0, "autoguidance 2")
     return toy
