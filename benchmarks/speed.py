@@ -92,9 +92,7 @@ def with_network(seconds: float, side: int) -> str:
         "LIG Interval, 0.35 to 0.55": node("FBGInterval", model=stock, start=0.35, end=0.55),
     }
     runs = [sampler(model, (1, 4, side, side), 16) for model in (stock, *models.values())]
-    passes = [40] + [
-        pack_module("nodes.host.store").recall(run()["samples"]).run.trace.model_passes for run in runs[2:]
-    ]
+    passes = [40] + [pack_module("nodes.host.store").recall(run()["samples"]).model_passes for run in runs[2:]]
     base, *ours = timed(runs, seconds, 3)
     rows = [
         [name, f"{count / 40:.2f}", f"{ratio(each, base):.3f}"]

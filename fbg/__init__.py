@@ -1,8 +1,10 @@
 """Feedback Guidance (Koulischer et al., arXiv 2506.06085) for any pair of denoisers."""
 
 from .guide import Guide
+from .laws.portable import Portable
+from .laws.published import Published
 from .noise import NoiseLevels
-from .settings import Guidance, Interval, Portable, Published, SettingError, WeakGuide
+from .settings import Guidance, Interval, SettingError, WeakGuide
 from .trace import Trace
 
 __all__ = [

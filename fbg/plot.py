@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from . import canvas
-from .posterior import Floats
+from .measure import Floats
 from .summary import summarise
 from .trace import Trace
 

@@ -1,40 +1,49 @@
-"""Collects a run's trace as it goes."""
+"""Collects a run's trace, and says where guidance could not act."""
 
 import logging
 
 import numpy as np
 
-from .posterior import Floats
+from .call import Source
 from .settings import Guidance
+from .steps import Row
 from .trace import Stage, Trace
 
 
 class Recorder:
-    def __init__(self, guidance: Guidance, cfg: float, batch: int, earlier: Trace | None) -> None:
-        self.rows = earlier.rows() if earlier else []
-        self.gaps: dict[int, Floats] = {}  # by step; each arrives a call later than its row
-        self.model_passes = earlier.model_passes if earlier else 0
-        self.saved_passes = earlier.saved_passes if earlier else 0
-        self.notes = list(earlier.notes) if earlier else []
-        self._stages = (*(earlier.stages if earlier else ()), Stage(len(self.rows), cfg, guidance))
-        self._broken = np.zeros(batch, bool)
+    def __init__(self, name: str, guidance: Guidance, cfg: float, batch: int, earlier: Trace | None) -> None:
+        self.name, self.broken = name, np.zeros(batch, bool)
+        self.model_passes = self.saved_passes = 0
+        self.notes: list[str] = []
+        self._earlier, self._stages = earlier, [Stage(0, cfg, guidance)]
 
-    def add_broken(self, images: np.ndarray) -> None:
-        self._broken |= images
+    def begin_stage(self, step: int) -> None:
+        self._stages.append(self._stages[0]._replace(first_step=step))
 
     def warn(self, note: str) -> None:
-        logging.getLogger("fbg").warning("Feedback Guidance: %s", note)
-        self.notes.append(note)
+        if note not in self.notes:
+            logging.getLogger("fbg").warning("Feedback Guidance: %s", note)
+            self.notes.append(note)
 
-    def finish(self, reached_end: bool) -> Trace:
-        if self._broken.any():
-            images = np.flatnonzero(self._broken) + 1
+    def remark(self, words: str) -> None:
+        self.warn(f"{self.name} {words}")
+
+    def finish(self, rows: list[Row], remarks: list[str], reached_end: bool) -> Trace:
+        if rows and all(row.call.ceiling <= 1 for row in rows) and not self.notes:
+            remarks = ["did nothing in a sampler at cfg 1 or less, where there is no guidance to control."]
+        for remark in remarks:
+            self.remark(remark)
+        if self.broken.any():
+            images = np.flatnonzero(self.broken) + 1
             self.warn(
                 f"The model gave NaN or infinity for image {', '.join(map(str, images[:8]))}"
                 f"{' and more' if len(images) > 8 else ''}. Try a higher precision or another sampler."
             )
-        has_interval = self._stages[-1].guidance.interval is not None
-        if reached_end and has_interval and self.rows and not any(row.in_interval for row in self.rows):
+        trace = Trace.of(rows, len(self.broken), self._stages, self.model_passes, self.saved_passes)
+        trace = self._earlier.then(trace) if self._earlier else trace
+        guidance = self._stages[0].guidance
+        if reached_end and rows and guidance.interval and not trace.in_interval.any():
             self.warn("LIG Interval covers none of the steps. Widen it, or check its unit.")
-        rows = [row._replace(gap=self.gaps.get(step, row.gap)) for step, row in enumerate(self.rows)]
-        return Trace.of(rows, len(self._broken), self._stages, self.model_passes, self.saved_passes, self.notes)
+        if reached_end and rows and guidance.weak and Source.WEAK.value not in trace.negatives:
+            self.warn("Weak-Model Guide never ran its weak model: no step from its start_percent on was guided.")
+        return trace.noting(self.notes)

@@ -1,8 +1,9 @@
-"""What a user chooses. Frozen, and validated here alone."""
+"""What a user chooses. Frozen, and validated when it is made. A law's settings are in its own file."""
 
 import math
 from dataclasses import dataclass
 
+from .laws import Feedback
 from .noise import Level
 
 
@@ -17,53 +18,6 @@ def require(name: str, value: float, possible: bool, remedy: str) -> None:
 
 def require_cfg(cfg: float) -> None:
     require("cfg", cfg, cfg >= 0, "0 or more; guidance starts above 1")
-
-
-def _require_feedback(pi: float, base_cfg: float) -> None:
-    require("pi", pi, 1 / 3 < pi < 1, "a number above 1/3 and below 1, such as 0.85")
-    require("base_cfg", base_cfg, base_cfg >= 1, "1 or more")
-
-
-@dataclass(frozen=True)
-class Portable:
-    """Feedback that means the same at any latent size and step count."""
-
-    strength: float = 1.0
-    base_cfg: float = 1.5
-    ramp_percent: float = 0.25
-    pi: float = 0.85
-    typical_gap: float = 0.016
-    skip_below: float = 1.1
-    share_across_batch: bool = False
-    end_percent: float = 1.0
-
-    def __post_init__(self) -> None:
-        _require_feedback(self.pi, self.base_cfg)
-        require("strength", self.strength, self.strength >= 0, "0 or more")
-        require("ramp_percent", self.ramp_percent, 0 < self.ramp_percent <= 1, "a number above 0, up to 1")
-        require("typical_gap", self.typical_gap, self.typical_gap > 0, "a number above 0, such as 0.016")
-        require("skip_below", self.skip_below, self.skip_below >= 1, "1 (never skip) or more")
-        require("end_percent", self.end_percent, 0 < self.end_percent <= 1, "a number above 0, up to 1")
-
-
-@dataclass(frozen=True)
-class Published:
-    """Feedback as in the paper. An `offset` or `temperature` of None is derived from `t0` and `t1`."""
-
-    pi: float = 0.85
-    t0: float = 0.75
-    t1: float = 0.5
-    base_cfg: float = 1.5
-    offset: float | None = None
-    temperature: float | None = None
-
-    def __post_init__(self) -> None:
-        _require_feedback(self.pi, self.base_cfg)
-        require("t0", self.t0, 0 <= self.t0 < 1, "a number from 0 to below 1")
-        require("t1", self.t1, 0 < self.t1 <= 1, "a number above 0, up to 1")
-        for name, value in (("offset", self.offset), ("temperature", self.temperature)):
-            if value is not None:
-                require(name, value, value >= 0, "0 or more")
 
 
 @dataclass(frozen=True)
@@ -109,6 +63,6 @@ class WeakGuide:
 class Guidance:
     """Any combination of the parts. With none, it is plain CFG."""
 
-    feedback: Portable | Published | None = None
+    feedback: Feedback | None = None
     interval: Interval | None = None
     weak: WeakGuide | None = None

@@ -4,28 +4,18 @@ import csv
 import io
 import json
 import math
-from dataclasses import asdict, dataclass
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .posterior import Floats
+from .call import Source
+from .measure import Floats
 from .settings import Guidance
+from .steps import Row
 
 FORMAT = 1
-
-
-class Row(NamedTuple):
-    """One step. The arrays are [B], with NaN where nothing was measured."""
-
-    sigma: float
-    percent: float
-    ceiling: float
-    in_interval: bool
-    skipped: bool
-    scale: Floats
-    log_posterior: Floats
-    gap: Floats
 
 
 class Stage(NamedTuple):
@@ -45,25 +35,34 @@ class Trace:
     skipped: Floats  # 1 where the negative pass was saved
     scales: Floats  # [steps, B]
     log_posteriors: Floats
-    gaps: Floats
+    gaps: Floats  # NaN where nothing was measured
     stages: tuple[Stage, ...]
     model_passes: int
     saved_passes: int
     notes: tuple[str, ...]
+    negatives: tuple[str, ...]  # for each step, where the prediction to steer away from came from
 
     @classmethod
-    def of(
-        cls, rows: list[Row], batch: int, stages: tuple[Stage, ...], passes: int, saved: int, notes: list[str]
-    ) -> "Trace":
-        sigmas, percents, ceilings, inside, skipped = np.array([row[:5] for row in rows], float).reshape(-1, 5).T
-        scales, posteriors, gaps = np.array([row[5:] for row in rows], float).reshape(-1, 3, batch).swapaxes(0, 1)
-        return cls(
-            sigmas, percents, ceilings, inside, skipped, scales, posteriors, gaps, stages, passes, saved, tuple(notes)
-        )
+    def of(cls, rows: Sequence[Row], batch: int, stages: Sequence[Stage], passes: int, saved: int) -> "Trace":
+        unknown = np.full(batch, np.nan)
+        steps = [
+            (at.time, at.percent, call.ceiling, call.in_interval, fresh and call.skipped) for at, call, fresh in rows
+        ]
+        images = [(call.scale, call.log_posterior, call.gap if fresh else unknown) for _, call, fresh in rows]
+        negatives = tuple((call.source if fresh else Source.NONE).value for _, call, fresh in rows)
+        columns = *np.array(steps, float).reshape(-1, 5).T, *np.array(images).reshape(-1, 3, batch).swapaxes(0, 1)
+        fields: list[Any] = [*columns, tuple(stages), passes, saved, (), negatives]
+        return cls(*fields)
 
-    def rows(self) -> list[Row]:
-        steps = (self.sigmas, self.percents, self.ceilings, self.in_interval, self.skipped)
-        return [Row(*row) for row in zip(*steps, self.scales, self.log_posteriors, self.gaps, strict=True)]
+    def then(self, later: "Trace") -> "Trace":
+        """One trace of two samplers."""
+        stages = tuple(stage._replace(first_step=stage.first_step + len(self.sigmas)) for stage in later.stages)
+        pairs = zip(vars(self).values(), vars(replace(later, stages=stages)).values(), strict=True)
+        fields: list[Any] = [np.concatenate([a, b]) if isinstance(a, np.ndarray) else a + b for a, b in pairs]
+        return Trace(*fields)
+
+    def noting(self, notes: Sequence[str]) -> "Trace":
+        return replace(self, notes=tuple(dict.fromkeys([*self.notes, *notes])))
 
     @property
     def gap(self) -> float:
@@ -92,16 +91,17 @@ class Trace:
             "saved_passes": self.saved_passes,
             "samplers": [{"first_step": step, "cfg": cfg, **asdict(guidance)} for step, cfg, guidance in self.stages],
             "notes": self.notes,
+            "negative": self.negatives,
         }
         return json.dumps(content, allow_nan=False)
 
     def to_csv(self) -> str:
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(["image", "step", "sigma", "percent", "ceiling", "scale", "log_posterior", "gap"])
+        writer.writerow(["image", "step", "sigma", "percent", "ceiling", "scale", "log_posterior", "gap", "negative"])
         for image, columns in enumerate(zip(self.scales.T, self.log_posteriors.T, self.gaps.T, strict=True), 1):
             table = np.stack([self.sigmas, self.percents, self.ceilings, *columns], axis=1)
-            writer.writerows([image, step, *_listed(row)] for step, row in enumerate(table, 1))
+            writer.writerows([image, step + 1, *_listed(row), self.negatives[step]] for step, row in enumerate(table))
         return text.getvalue()
 
 

@@ -78,7 +78,7 @@ class FBGApply(io.ComfyNode):
     @classmethod
     def execute(cls, model: Any, **settings: Any) -> io.NodeOutput:
         with errors_from("Apply FBG"):
-            return io.NodeOutput(with_guidance(model, feedback=Portable(**settings)))
+            return io.NodeOutput(with_guidance(model, "Apply FBG", "feedback", Portable(**settings)))
 
 
 class FBGGuider(io.ComfyNode):
@@ -103,7 +103,7 @@ class FBGGuider(io.ComfyNode):
     def execute(cls, model: Any, positive: Any, negative: Any, cfg: float, **settings: Any) -> io.NodeOutput:
         with errors_from("FBG Guider"):
             require_cfg(cfg)
-            guider = CFGGuider(with_guidance(model, feedback=Portable(**settings)))
+            guider = CFGGuider(with_guidance(model, "FBG Guider", "feedback", Portable(**settings)))
         guider.set_conds(positive, negative)
         guider.set_cfg(cfg)
         return io.NodeOutput(guider)
@@ -145,4 +145,4 @@ class FBGPaper(io.ComfyNode):
     def execute(cls, model: Any, offset: float = 0.0, temperature: float = 0.0, **settings: Any) -> io.NodeOutput:
         with errors_from("Apply FBG (Paper)"):
             feedback = Published(offset=offset or None, temperature=temperature or None, **settings)
-        return io.NodeOutput(with_guidance(model, feedback=feedback))
+        return io.NodeOutput(with_guidance(model, "Apply FBG (Paper)", "feedback", feedback))

@@ -39,4 +39,4 @@ class FBGInterval(io.ComfyNode):
     @classmethod
     def execute(cls, model: Any, **settings: Any) -> io.NodeOutput:
         with errors_from("LIG Interval"):
-            return io.NodeOutput(with_guidance(model, interval=Interval(**settings)))
+            return io.NodeOutput(with_guidance(model, "LIG Interval", "interval", Interval(**settings)))

@@ -36,13 +36,9 @@ def errors_from(node: str) -> Iterator[None]:
         raise ValueError(f"{node}: {error}") from None
 
 
-@contextmanager
-def plotting(node: str) -> Iterator[None]:
-    try:
-        yield
-    except ImportError as error:
-        raise RuntimeError(
-            f"{node} draws with matplotlib, which did not load ({error}). With the Python that runs ComfyUI, run "
-            r"'python -m pip install matplotlib' (portable Windows: python_embeded\python.exe -m pip install "
-            "matplotlib), then restart ComfyUI."
-        ) from error
+def needs_matplotlib(node: str, error: Exception) -> str:
+    return (
+        f"{node} draws with matplotlib, which failed ({error}). With the Python that runs ComfyUI, run "
+        r"'python -m pip install --upgrade matplotlib' (portable Windows: python_embeded\python.exe in place of "
+        "python), then restart ComfyUI."
+    )

@@ -6,7 +6,7 @@ import torch
 from comfy_api.latest import io, ui
 
 from ..fbg.settings import SettingError, require
-from .schema import CATEGORY, errors_from, expert, plotting
+from .schema import CATEGORY, errors_from, expert, needs_matplotlib
 from .tracer import trace_of
 
 MOST_POINTS = 20_000
@@ -174,13 +174,22 @@ class FBGToyPlot(io.ComfyNode):
 
         with errors_from("Toy Plot"):
             points, labels = _labelled_points(latent, distribution.classes)
-            scales = trace_of("latent", latent).scales.mean(axis=0) if colour_by == "guidance" else None
-        with plotting("Toy Plot"):
+            scales = _mean_scales(latent) if colour_by == "guidance" else None
+        try:
             from ..fbg.canvas import image
             from ..fbg.playground.toy.plot import plot
+        except ImportError as error:
+            raise RuntimeError(needs_matplotlib("Toy Plot", error)) from error
         scores = score(distribution, points, labels)
         picture = image(plot(distribution, points, labels, scores, scales, label))
         return io.NodeOutput(picture, *scores, ui=ui.PreviewImage(picture))
+
+
+def _mean_scales(latent: dict[str, Any]) -> Any:
+    trace = trace_of("latent", latent)
+    if not len(trace.sigmas):
+        raise ValueError(f"{' '.join(trace.notes)} Or set colour_by to class.")
+    return trace.scales.mean(axis=0)
 
 
 def _labelled_points(latent: dict[str, Any], classes: int) -> tuple[torch.Tensor, torch.Tensor]:

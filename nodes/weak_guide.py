@@ -41,6 +41,6 @@ class FBGWeakGuide(io.ComfyNode):
     def execute(cls, model: Any, weak_model: Any, **settings: Any) -> io.NodeOutput:
         with errors_from("Weak-Model Guide"):
             check_pair(model, weak_model)
-            patched = with_guidance(model, weak=WeakGuide(**settings))
+            patched = with_guidance(model, "Weak-Model Guide", "weak", WeakGuide(**settings))
         patched.set_additional_models(WEAK_KEY, [weak_model])
         return io.NodeOutput(patched)

@@ -87,9 +87,13 @@ def advanced_inputs(guider, latent=None):
     }
 
 
+def guided_by(guider, latent=None):
+    return node("SamplerCustomAdvanced", **advanced_inputs(guider, latent))
+
+
 def trace(latent):
     """What the Tracer would find, without drawing it."""
-    return pack_module("nodes.host.store").recall(latent["samples"]).run.trace
+    return pack_module("nodes.tracer").trace_of("latent", latent)
 
 
 def strict_json(text):

@@ -126,6 +126,8 @@ def cases(settings):
     for name in SAMPLERS:
         if not ("paper" in settings and name in ("dpm_fast", "dpm_adaptive")):
             found[name] = lambda name=name: sample(SETTINGS[settings](lively()), pair(), sampler_name=name, steps=9)
+    if settings == "apply+lig":  # its base_cfg is 3, and a first half with no room above that held back the second
+        del found["eps, split, 3 then 7"], found["flow, split, 3 then 7"]
     if "paper" not in settings:
         churning = ksampler("euler", {"s_churn": 1.0})
         found["churn"] = lambda: custom(SETTINGS[settings](lively()), [9.0, 5, 3, 2, 1, 0.4, 0], pair(), churning)

@@ -6,14 +6,18 @@ from typing import Any
 from comfy.model_patcher import ModelPatcher
 from comfy.patcher_extension import WrappersMP
 
-from ...fbg import Guidance
-from .run import KEY, outer_sample
+from .sampling import Patch, outer_sample
+from .seam import KEY
 
 
-def with_guidance(model: ModelPatcher, **parts: Any) -> ModelPatcher:
-    """A clone on which `parts` replace those of their kind."""
+def with_guidance(model: ModelPatcher, node: str, part: str, settings: Any) -> ModelPatcher:
+    """A clone on which `settings` are that `part` of the guidance."""
     patched = model.clone()
-    patched.model_options[KEY] = replace(patched.model_options.get(KEY, Guidance()), **parts)
-    patched.remove_wrappers_with_key(WrappersMP.OUTER_SAMPLE, KEY)
-    patched.add_wrapper_with_key(WrappersMP.OUTER_SAMPLE, KEY, outer_sample)
+    guidance, nodes, notes = patched.model_options.get(KEY, Patch())
+    if part in dict(nodes):
+        notes += (f"{node}, nearer the sampler, counts. The {dict(nodes)[part]} before it does nothing: remove one.",)
+    patched.model_options[KEY] = Patch(replace(guidance, **{part: settings}), (*nodes, (part, node)), notes)
+    # Outermost, so that it sees the latent that the sampler node is given, and the one that it returns.
+    others = patched.wrappers.get(WrappersMP.OUTER_SAMPLE, {})
+    patched.wrappers[WrappersMP.OUTER_SAMPLE] = {KEY: [outer_sample], **others}
     return patched

@@ -8,7 +8,7 @@ from comfy import model_management
 from comfy.latent_formats import LatentFormat
 from comfy.model_base import BaseModel, ModelType
 from comfy.model_patcher import ModelPatcher
-from comfy.patcher_extension import WrapperExecutor, WrappersMP, get_all_wrappers
+from comfy.patcher_extension import CallbacksMP, WrapperExecutor, WrappersMP, get_all_wrappers
 from comfy.supported_models_base import BASE
 from torch import Tensor, nn
 
@@ -46,4 +46,7 @@ def as_model(network: nn.Module, latent_format: LatentFormat, shift: float, chec
     config.sampling_settings = {"shift": shift, "multiplier": 1.0}
     model = SmallModel(config, ModelType.FLOW)
     model.diffusion_model = _Adapter(network, check)
-    return ModelPatcher(model, model_management.get_torch_device(), model_management.unet_offload_device())
+    patcher = ModelPatcher(model, model_management.get_torch_device(), model_management.unet_offload_device())
+    # Short of memory, ComfyUI moves only its own kinds of layer as they are needed. These few megabytes always fit.
+    patcher.add_callback(CallbacksMP.ON_PRE_RUN, lambda running: running.model.to(running.load_device))
+    return patcher

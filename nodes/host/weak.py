@@ -7,9 +7,8 @@ from comfy.sampler_helpers import prepare_model_patcher
 from comfy.samplers import calc_cond_batch, process_conds
 from torch import Tensor
 
-from .compatibility import Options
-from .hooks import Hook
 from .levels import is_flow
+from .quirks import Options
 
 WEAK_KEY = "fbg_weak"
 
@@ -20,6 +19,11 @@ def check_pair(model: ModelPatcher, weak: ModelPatcher) -> None:
             "weak_model comes from the same loaded checkpoint as model, and ComfyUI keeps one set of weights for "
             "both, so a LoRA or merge on either would not tell them apart. A second loader for the same file is not "
             "enough: copy the file under another name, and load weak_model from the copy."
+        )
+    if weak.get_additional_models_with_key("multigpu"):
+        raise ValueError(
+            "weak_model is spread over several GPUs, and ComfyUI would run its copies as the main model. "
+            "Take the MultiGPU node off weak_model."
         )
     ours, theirs = _space(model), _space(weak)
     if ours != theirs:
@@ -37,28 +41,30 @@ def _space(model: ModelPatcher) -> str:
 class WeakModel:
     """For one run. ComfyUI loads an additional model, but neither starts it nor prepares its conditioning."""
 
-    def __init__(self, guider: Any, noise: Tensor, latent: Tensor, mask: Tensor | None, seed: int, shapes: Any) -> None:
+    def __init__(
+        self, guider: Any, main: Options, noise: Tensor, latent: Tensor, mask: Tensor | None, seed: int, shapes: Any
+    ) -> None:
         # Fetched now, since each clone of the main model clones this one too.
         (self._patcher,) = guider.model_patcher.get_additional_models_with_key(WEAK_KEY)
-        # Hooks, such as a LoRA on a prompt, are registered with the main model alone.
-        parts = guider.original_conds["positive"]
-        conds = {"positive": [{key: value for key, value in part.items() if key != "hooks"} for part in parts]}
         self.options = create_model_options_clone(self._patcher.model_options)
+        self.options["transformer_options"]["sample_sigmas"] = main["transformer_options"]["sample_sigmas"]
+        self.options.setdefault("context_handler", main.get("context_handler"))
+        self._calculate = main.get("sampler_calc_cond_batch_function", _calculate)
+        # Hooks, such as a LoRA on a prompt, belong to the main model, and preparing a ControlNet would rebind it.
+        parts = guider.original_conds["positive"]
+        conds = {"positive": [{key: part[key] for key in part.keys() - {"hooks", "control"}} for part in parts]}
         prepare_model_patcher(self._patcher, conds, self.options)
         self._patcher.pre_run()
         conds = process_conds(self._patcher.model, noise, conds, noise.device, latent, mask, seed, latent_shapes=shapes)
         self._positive = conds["positive"]
+        for part, original in zip(self._positive, parts, strict=True):
+            part |= {key: original[key] for key in original.keys() & {"control"}}
         self._patcher.model.latent_shapes = shapes
 
-    def predictions(self, other: Hook | None, args: dict[str, Any]) -> list[Tensor]:
-        """As ComfyUI's `sampler_calc_cond_batch_function`; `other` is the one that it displaces."""
-        calculate = other or _calculate
-        if args["conds"][1] is None:
-            return calculate(args)
-        options: Options = {**self.options, "transformer_options": dict(self.options["transformer_options"])}
-        options["transformer_options"]["sample_sigmas"] = args["model_options"]["transformer_options"]["sample_sigmas"]
-        weak = {**args, "model": self._patcher.model, "conds": [None, self._positive], "model_options": options}
-        return [calculate({**args, "conds": [args["conds"][0], None]})[0], calculate(weak)[1]]
+    def __call__(self, x: Tensor, timestep: Tensor) -> Tensor:
+        """Its prediction for the positive prompt, made in the negative's place."""
+        call = {"model": self._patcher.model, "conds": [None, self._positive], "input": x, "sigma": timestep}
+        return self._calculate({**call, "model_options": self.options})[1]
 
     def close(self) -> None:
         self._patcher.cleanup()

@@ -63,3 +63,12 @@ def test_wrong_input_names_the_remedy():
         run(MODEL, "bag", size=512)
     with pytest.raises(ValueError, match="this node's own CLIP"):
         run(MODEL, "bag", negative=[[torch.zeros(1, 77, 768), {}]])
+
+
+@pytest.mark.parametrize("kind", ["FBGDemoLoader", "FBGToyDistribution"])
+def test_with_no_memory_to_spare_the_weights_still_reach_the_device(kind):
+    model = outputs(kind)[kind == "FBGToyDistribution"]
+    model.load_device = torch.device("meta")
+    model.patch_model(model.load_device, lowvram_model_memory=0.1)  # what --novram asks for
+    model.pre_run()
+    assert {weight.device.type for weight in model.model.diffusion_model.state_dict().values()} == {"meta"}

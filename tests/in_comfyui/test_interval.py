@@ -49,9 +49,9 @@ def test_with_fbg_it_limits_base_cfg_in_either_order():
     same(sample(lig(fbg(model))), sample(fbg(lig(model))), 0)
 
 
-def test_a_cfg_pp_sampler_keeps_its_negative_outside_the_interval():
+def test_a_cfg_pp_sampler_is_unguided_outside_the_interval():
     model = lively()
     result = sample(lig(model, start=0.991, end=0.992), sampler_name="euler_cfg_pp")
-    assert trace(result).model_passes == 40
-    same(result, sample(model, cfg=1.0, sampler_name="euler_cfg_pp"), 0)
-    assert differ(result, sample(model, cfg=1.0))
+    assert trace(result).model_passes == 20
+    same(result, sample(model, cfg=1.0))
+    assert differ(result, sample(model, cfg=1.0, sampler_name="euler_cfg_pp"))

@@ -154,3 +154,26 @@ def test_one_nan_image_leaves_the_others_alone_and_is_reported(form, caplog):
     assert None not in content["samples"][1]["scale"]
     assert "NaN or infinity for image 2." in content["notes"][0]
     assert "image 2" in caplog.text
+
+
+def test_a_shared_scale_follows_the_mean_gap_of_the_frames():
+    gaps = torch.tensor([0.01, 0.02, 0.06]).view(3, 1, 1, 1)
+    frames = with_gap(lambda x, sigma: gaps.to(x).repeat(len(x) // 3, 1, 1, 1))
+    shared = trace(sample(fbg(frames, share_across_batch=True), empty(3, 4, 8, 8)))
+    np.testing.assert_allclose(shared.scales[:, :1], trace(sample(fbg(steady(0.03)))).scales, rtol=1e-3)
+
+
+def test_differential_diffusion_is_measured_where_its_mask_is_open_now():
+    mask = torch.ones(1, 64, 64)
+    mask[..., 32:] = 0.45
+    latent = node("SetLatentNoiseMask", samples={"samples": torch.ones(1, 4, 8, 8)}, mask=mask)
+    gap = torch.tensor([0.02] * 4 + [0.1] * 4)
+    model = node("DifferentialDiffusion", model=with_gap(lambda x, sigma: gap.to(x)))
+    gaps = trace(sample(fbg(model), latent)).gaps[:, 0]
+    assert gaps[:10] == pytest.approx(0.02, rel=1e-3)
+    assert gaps[12:] == pytest.approx(((0.02**2 + 0.1**2) / 2) ** 0.5, rel=1e-3)
+
+
+def test_a_half_precision_latent_with_skipped_passes_is_as_in_full_precision():
+    model, latent = node("FBGInterval", model=lively("flow")), {"samples": torch.zeros(2, 4, 8, 8).half()}
+    same({"samples": sample(model, latent)["samples"].float()}, sample(model, empty(2, 4, 8, 8)), 1e-2)

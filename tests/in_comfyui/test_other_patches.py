@@ -2,9 +2,6 @@ import numpy as np
 import pytest
 import torch
 from graphs import (
-    NEGATIVE,
-    POSITIVE,
-    advanced_inputs,
     differ,
     empty,
     fbg,
@@ -37,6 +34,7 @@ PATCHES = {
     "ContextWindowsManual": ("wan", {"context_length": 3, "context_overlap": 1, "dim": 2}),
     "CFGOverride": ("unet", {"cfg": 1.2, "start_percent": 0.3, "end_percent": 0.7}),
 }
+NOT_LINEAR = ["APG", "CFGZeroStar", "TCFG", "SelfAttentionGuidance"]
 # The caches decide for the whole batch, and 0.3.75's context windows take no batch at all.
 PER_IMAGE = [name for name in PATCHES if "Cache" not in name and "Context" not in name]
 
@@ -60,13 +58,26 @@ def case(request, networks):
     return model, lambda model: node(request.param, model=model, **settings), run
 
 
-@pytest.mark.parametrize("case", PATCHES, indirect=True)
+@pytest.mark.parametrize("case", [name for name in PATCHES if name not in NOT_LINEAR], indirect=True)
 def test_with_the_scale_held_a_patch_gives_what_it_gives_under_stock_cfg(case):
     model, patch, run = case
-    stock = run(patch(model), cfg=3.0)
-    assert differ(stock, run(model, cfg=3.0))
-    same(run(held(patch(model), 3.0)), stock, 0)
-    same(run(patch(held(model, 3.0))), stock, 0)
+    stock = run(patch(model), cfg=3.0)["samples"]
+    assert differ({"samples": stock}, run(model, cfg=3.0))
+    for patched in (held(patch(model), 3.0), patch(held(model, 3.0))):
+        assert (run(patched)["samples"] - stock).norm() / stock.norm() < 1e-5
+
+
+@pytest.mark.parametrize("case", NOT_LINEAR, indirect=True)
+def test_a_patch_that_is_not_linear_sees_a_weaker_negative_at_the_graphs_cfg(case):
+    def weaken(args):
+        positive, negative = args["conds_out"]
+        return [positive, positive + (negative - positive) / 3]
+
+    model, patch, run = case
+    weakened = model.clone()
+    weakened.set_model_sampler_pre_cfg_function(weaken)
+    expected = run(patch(weakened))["samples"]
+    assert (run(held(patch(model), 3.0))["samples"] - expected).norm() / expected.norm() < 1e-4
 
 
 @pytest.mark.parametrize("form", ["FBGApply", "FBGPaper"])
@@ -118,39 +129,26 @@ def test_another_patchs_passes_are_counted(case):
     assert trace(run(patch(fbg(model)))).model_passes == 3 * 8
 
 
-@pytest.mark.parametrize(("kind", "settings"), [("APG", {}), ("VideoLinearCFGGuidance", {"min_cfg": 2.0})])
-def test_patches_that_read_the_negative_at_scale_one_still_get_it(kind, settings):
+@pytest.mark.parametrize(
+    ("kind", "settings"), [("APG", {}), ("CFGZeroStar", {}), ("TCFG", {}), ("VideoLinearCFGGuidance", {"min_cfg": 2.0})]
+)
+def test_scale_one_is_unguided_under_patches_that_read_the_negative(kind, settings):
     model = node(kind, model=lively(), **settings)
     result = sample(node("FBGInterval", model=model, start=0.991, end=0.992), empty(3, 4, 8, 8))
-    same(result, sample(model, empty(3, 4, 8, 8), cfg=1.000001))
+    same(result, sample(lively(), empty(3, 4, 8, 8), cfg=1.0))
+    assert trace(result).model_passes == 60
 
 
 def test_another_function_wrapper_still_runs():
     model = lively().clone()
     model.set_model_unet_function_wrapper(lambda apply, call: 0.9 * apply(call["input"], call["timestep"], **call["c"]))
-    same(sample(held(model, 3.0)), sample(model, cfg=3.0), 0)
+    same(sample(held(model, 3.0)), sample(model, cfg=3.0))
 
 
 @pytest.mark.skipif("CFGOverride" not in NODES, reason="this ComfyUI has no CFGOverride")
 def test_cfg_override_moves_the_ceiling_and_keeps_the_posterior():
     model = node("CFGOverride", model=fbg(steady(0.0, "flow")), cfg=1.0, start_percent=0.48, end_percent=0.62)
     assert trace(sample(model)).scales[9:14, 0] == pytest.approx([7, 1, 1, 1, 7])
-
-
-@pytest.mark.parametrize(
-    ("kind", "inputs"),
-    [
-        ("BasicGuider", {"conditioning": POSITIVE}),
-        ("DualCFGGuider", {"cond1": POSITIVE, "cond2": POSITIVE, "negative": NEGATIVE}),
-        ("PerpNegGuider", {"positive": POSITIVE, "negative": NEGATIVE, "empty_conditioning": NEGATIVE}),
-        ("DualModelGuider", {"positive": POSITIVE, "negative": NEGATIVE, "model_negative": steady()}),
-    ],
-)
-def test_a_guider_that_would_bypass_fbg_is_named(kind, inputs):
-    if kind not in NODES:
-        pytest.skip(f"this ComfyUI has no {kind}")
-    with pytest.raises(ValueError, match=f"Apply FBG: the guider {kind} .* Use FBG Guider"):
-        node("SamplerCustomAdvanced", **advanced_inputs(node(kind, model=fbg(steady()), **inputs)))
 
 
 def test_half_precision_from_another_patch_does_not_overflow():

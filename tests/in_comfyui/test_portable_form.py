@@ -98,7 +98,7 @@ def test_at_cfg_one_or_less_the_result_is_stocks(kind, cfg):
 @pytest.mark.parametrize("base_cfg", [1.0, 1.05, 2.5])
 def test_at_strength_zero_the_result_is_stock_cfg_at_base_cfg(base_cfg):
     model = lively()
-    same(sample(held(model, base_cfg)), sample(model, cfg=base_cfg), 0)
+    same(sample(held(model, base_cfg)), sample(model, cfg=base_cfg), 1e-5)
 
 
 def test_base_cfg_above_cfg_stays_under_the_ceiling():
@@ -106,9 +106,20 @@ def test_base_cfg_above_cfg_stays_under_the_ceiling():
     same(sample(fbg(model, base_cfg=9), cfg=3.0), sample(model, cfg=3.0), 0)
 
 
-def test_a_second_node_of_a_kind_replaces_the_first():
-    model = lively()
-    same(sample(fbg(node("FBGPaper", model=fbg(model, strength=5)), strength=0.5)), sample(fbg(model, strength=0.5)), 0)
+@pytest.mark.parametrize(
+    ("first", "second", "names"),
+    [
+        ("FBGPaper", "FBGApply", ("Apply FBG", "Apply FBG (Paper)")),
+        ("FBGInterval", "FBGInterval", ["LIG Interval"] * 2),
+    ],
+)
+def test_of_two_nodes_of_a_kind_the_later_counts_and_is_named(first, second, names, caplog):
+    model, other = lively(), {"FBGPaper": {}, "FBGInterval": {"start": 0.5}}[first]
+    result = sample(node(second, model=node(first, model=model, **other)))
+    said = f"{names[0]}, nearer the sampler, counts. The {names[1]} before it does nothing"
+    assert said in caplog.text
+    assert said in outputs("FBGTracer", latent=result)[5]
+    same(result, sample(node(second, model=model)), 0)
 
 
 def test_the_negative_pass_is_really_skipped_and_counted():

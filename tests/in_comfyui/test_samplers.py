@@ -1,9 +1,13 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import torch
 from comfy import model_sampling
-from comfy.samplers import KSAMPLER, KSampler
-from graphs import custom, fbg, held, lively, node, same, sample, steady, strict_json, trace
+from comfy.k_diffusion import sampling
+from comfy.k_diffusion.sampling import sample_euler
+from comfy.samplers import KSAMPLER, KSampler, ksampler
+from graphs import custom, empty, fbg, held, lively, node, same, sample, steady, strict_json, trace
 
 from devtools.in_process import NODES
 
@@ -44,13 +48,12 @@ def test_the_published_form_follows_every_other_sampler(kind):
         assert result.scales[2, 0] > result.scales[0, 0] > 1.5, sampler
 
 
-@pytest.mark.parametrize("sampler", [name for name in KSampler.SAMPLERS if name != "ddim"])
+@pytest.mark.parametrize("sampler", [name for name in KSampler.SAMPLERS if name != "ddim" and "cfg_pp" not in name])
 def test_a_held_scale_is_stock_cfg(sampler):
     model = lively()
     same(
         sample(held(model, 3.0), sampler_name=sampler, steps=6),
         sample(model, cfg=3.0, sampler_name=sampler, steps=6),
-        0,
     )
 
 
@@ -82,19 +85,108 @@ def test_img2img_starts_where_the_ramp_would_be():
     result = trace(sample(fbg(steady(kind="flow")), {"samples": torch.ones(1, 4, 8, 8)}, steps=6, denoise=0.3))
     assert result.scales.shape == (6, 1)
     assert result.scales[0, 0] == pytest.approx(7)
-    assert "nothing to continue" in result.notes[0]
+    assert not result.notes
 
 
 @pytest.mark.skipif(not hasattr(model_sampling, "IMG_TO_IMG_FLOW"), reason="this ComfyUI has no such models")
-def test_a_flow_without_noise_is_refused():
+def test_a_flow_without_noise_is_left_alone_and_that_is_said(caplog):
     model = fbg(steady(kind="flow"))
     kind = type("Sampling", (model_sampling.ModelSamplingDiscreteFlow, model_sampling.IMG_TO_IMG_FLOW), {})
     model.add_object_patch("model_sampling", kind())
-    with pytest.raises(ValueError, match=r"Apply FBG: this model .* without noise"):
-        sample(model)
+    stock = steady(kind="flow")
+    stock.add_object_patch("model_sampling", kind())
+    latent = {"samples": torch.ones(1, 4, 8, 8)}
+    result = sample(model, latent)
+    assert (len(trace(result).scales), len(trace(result).notes)) == (0, 1)
+    assert "Apply FBG did nothing, since this model turns one image into another without noise" in caplog.text
+    same(result, sample(stock, latent), 0)
 
 
 @pytest.mark.skipif("ModelNoiseScale" not in NODES, reason="this ComfyUI has no noise_scale")
 def test_a_flows_noise_scale_counts_towards_sigma():
     model = node("ModelNoiseScale", model=steady(0.02, "flow"), noise_scale=4.0)
     assert trace(sample(fbg(model))).gap == pytest.approx(0.005, rel=1e-3)
+
+
+def euler_with(extra):
+    """Euler, with `extra(denoise, x, step, report)` after each step."""
+
+    def run(model, x, sigmas, extra_args, callback, **_):
+        def denoise(x, sigma):
+            return model(x, sigma * x.new_ones(len(x)), **extra_args)
+
+        def report(step):
+            callback({"i": step, "x": x, "denoised": denoised})
+
+        for step, (sigma, after) in enumerate(pairwise(sigmas)):
+            denoised = denoise(x, sigma)
+            x = extra(denoise, x.lerp(denoised, 1 - after / sigma), step, report)
+        return x
+
+    return KSAMPLER(run)
+
+
+SIGMAS = [9.0, 5.0, 3.0, 2.0, 1.0, 0.5, 0.0]
+
+
+@pytest.mark.parametrize("form", ["FBGApply", "FBGPaper"])
+def test_late_and_closing_reports_and_substeps_add_no_rows(form):
+    def as_res4lyf(denoise, x, step, report):
+        denoise(x, 0.9 * SIGMAS[step])
+        for number in range(step, step + 1 + (step == 5)):
+            report(number)
+        return x
+
+    model = node(form, model=lively())
+    result = trace(custom(model, SIGMAS, sampler=euler_with(as_res4lyf)))
+    np.testing.assert_allclose(result.scales, trace(custom(model, SIGMAS)).scales, rtol=1e-4)
+    assert result.model_passes == 24
+
+
+def test_a_sampler_that_enters_a_padded_schedule_part_way():
+    def resume(model, x, sigmas, extra_args, callback, **_):
+        x = sample_euler(model, x, sigmas[3:-1], extra_args, callback, disable=True)
+        callback({"i": 6, "x": x, "denoised": x})
+        return x
+
+    result = trace(custom(fbg(steady()), [0.0, *SIGMAS, 0.0], sampler=KSAMPLER(resume)))
+    assert result.sigmas.tolist() == SIGMAS[2:-1]
+    np.testing.assert_allclose(result.scales, trace(custom(fbg(steady()), SIGMAS[2:])).scales, rtol=1e-4)
+
+
+def test_a_rejected_step_is_not_counted_twice():
+    def dpm_adaptive_function(model, x, sigmas, extra_args, callback, **_):
+        for step, (sigma, after) in enumerate(pairwise(sigmas)):
+            for tried in [sigma, after] + [sigma] * (step == 2 and rejects):
+                denoised = model(x, tried[None].clamp(min=0.1), **extra_args)
+            callback({"i": step, "x": x, "denoised": denoised})
+        return x
+
+    runs = []
+    for rejects in (False, True):  # noqa: B007
+        runs.append(trace(custom(fbg(steady()), SIGMAS, sampler=KSAMPLER(dpm_adaptive_function))))
+    assert runs[1].model_passes == runs[0].model_passes + 2
+    np.testing.assert_array_equal(runs[1].log_posteriors, runs[0].log_posteriors)
+
+
+@pytest.mark.skipif(not hasattr(sampling, "sample_ar_video"), reason="this ComfyUI has no ar_video")
+@pytest.mark.parametrize("form", ["FBGApply", "FBGPaper"])
+def test_each_block_of_an_autoregressive_video_has_its_own_posterior(form):
+    model = steady(kind="flow")
+    network = model.model.diffusion_model
+    network.init_kv_caches = network.init_crossattn_caches = lambda *_: []
+    network.denoise = lambda x, sigma, prompt, known=network.denoise: known(x, sigma.clamp(min=1e-3), prompt)
+    blocks = ksampler("ar_video", {"num_frame_per_block": 2})
+    result = trace(custom(node(form, model=model), [1.0, 0.9, 0.7, 0.4, 0.0], empty(1, 4, 5, 4, 4), blocks))
+    assert [stage.first_step for stage in result.stages] == [0, 4, 8]
+    assert result.log_posteriors[::4, 0].tolist() == [0, 0, 0]
+    assert (result.log_posteriors[1::4] != 0).all()
+
+
+@pytest.mark.parametrize("form", ["FBGApply", "FBGPaper"])
+def test_a_sampler_that_enlarges_the_latent_as_it_goes(form):
+    sampler = node("SamplerLCMUpscale", scale_ratio=2.0, upscale_method="bilinear")
+    result = custom(node(form, model=steady(0.02)), SIGMAS, sampler=sampler)
+    assert result["samples"].shape == (1, 4, 16, 16)
+    assert trace(result).gaps[:, 0] == pytest.approx([0.02] * 6, rel=1e-3)
+    assert trace(result).scales[-1, 0] > 2

@@ -69,5 +69,5 @@ def test_mismatched_wiring_is_explained():
         points(model, many, count=8)
     with pytest.raises(ValueError, match="Toy Plot: latent must come from"):
         node("FBGToyPlot", distribution=few, latent={"samples": torch.zeros(1, 4, 8, 8)})
-    with pytest.raises(ValueError, match="Toy Plot: there is no trace"):
+    with pytest.raises(ValueError, match="Toy Plot: There is no trace"):
         node("FBGToyPlot", distribution=few, latent=points(model, few, count=8), colour_by="guidance")

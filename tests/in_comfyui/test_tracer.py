@@ -1,13 +1,32 @@
 import csv
 import io
+import re
 import sys
+from functools import partial
 from pathlib import Path
 
 import folder_paths
 import pytest
-from graphs import custom, empty, fbg, first_half, lively, node, sample, second_half, steady, strict_json, trace
+import torch
+from comfy.patcher_extension import WrappersMP
+from graphs import (
+    NEGATIVE,
+    custom,
+    empty,
+    fbg,
+    first_half,
+    lively,
+    node,
+    sample,
+    second_half,
+    steady,
+    strict_json,
+    trace,
+)
 
 from devtools.in_process import outputs, pack_module
+
+LIMITED = node("ConditioningSetTimestepRange", conditioning=NEGATIVE, start=0.0, end=0.5)
 
 
 def summary(latent):
@@ -33,10 +52,34 @@ def test_outputs_follow_the_contract():
 
 
 @pytest.mark.parametrize("name", ["latent", "compare"])
-def test_without_a_trace_it_says_why_and_what_to_connect(name):
-    inputs = {"latent": sample(fbg(steady())), name: sample(steady(0.0777))}
-    with pytest.raises(ValueError, match=f"Posterior Tracer: there is no trace for {name}.* Connect it .* Apply FBG"):
-        node("FBGTracer", **inputs)
+@pytest.mark.parametrize(
+    "untraced",
+    [
+        lambda: sample(steady(0.0777)),
+        lambda: sample(fbg(steady()), {"samples": torch.full((1, 4, 8, 8), 0.3)}, denoise=0.0),
+        lambda: {"samples": "another pack's idea of a latent"},
+    ],
+    ids=["bypassed", "denoise-0", "not-a-tensor"],
+)
+def test_without_a_trace_it_gives_its_outputs_and_says_what_to_connect(name, untraced, caplog):
+    plot, scales, _, text, table, said = outputs("FBGTracer", **{"latent": sample(fbg(steady())), name: untraced()})
+    assert re.search(f"There is no trace for {name}.* Connect it ", said)
+    assert f"no trace for {name}" in caplog.text
+    assert len(scales) == len(strict_json(text)["sigmas"]) == table.count("\n") - 1 == (20 if name == "compare" else 0)
+    assert plot.std() > 0.05
+
+
+def test_a_wrapper_that_edits_the_result_does_not_hide_the_trace():
+    def extend(executor, *args, **kwargs):
+        return executor(*args, **kwargs).roll(1, -1) + 1
+
+    def extended(model):
+        model = model.clone()
+        model.add_wrapper_with_key(WrappersMP.OUTER_SAMPLE, "extend", extend)
+        return model
+
+    for model in (fbg(extended(lively())), extended(fbg(lively()))):
+        assert len(trace({"samples": sample(model)["samples"].clone()}).scales) == 20
 
 
 @pytest.mark.parametrize(
@@ -59,28 +102,35 @@ def test_draws_any_run_beside_another_under_any_label(run):
     assert plot.std() > 0.05
 
 
-@pytest.mark.parametrize(("gap", "place"), [(0.09, "floor"), (0.004, "ceiling")])
-def test_following_its_advice_calibrates_the_model(gap, place):
+@pytest.mark.parametrize("gap", [0.09, 0.004])
+def test_the_gap_that_it_prints_calibrates_the_model(gap):
     model = steady(gap, "flow")
-    assert f"sat at the {place}: if this is an ordinary prompt, set typical_gap to {gap:.4f}." in summary(
-        sample(fbg(model))
-    )
+    assert f"Measured gap {gap:.4f}." in summary(sample(fbg(model)))
     calibrated = sample(fbg(model, typical_gap=trace(sample(fbg(model))).gap))
     assert trace(calibrated).scales == pytest.approx(trace(sample(fbg(steady(0.016, "flow")))).scales, rel=1e-2)
 
 
 @pytest.mark.parametrize(
-    ("settings", "cfg", "expected"),
+    ("patch", "inputs", "expected"),
     [
-        ({}, 1.0, "At cfg 1"),
-        ({"strength": 0}, 7.0, "strength is 0"),
-        ({"base_cfg": 8}, 7.0, "set base_cfg below"),
-        ({"strength": 0.01}, 7.0, "raise strength"),
-        ({"strength": 50}, 7.0, "lower strength"),
+        (fbg, {"cfg": 1.0}, "Apply FBG did nothing in a sampler at cfg 1"),
+        (partial(fbg, base_cfg=8), {}, "Apply FBG has no room for feedback. Set base_cfg below"),
+        (partial(fbg, skip_below=8), {}, "Apply FBG guides no step, since skip_below is above"),
+        (partial(fbg, end_percent=0.5), {"denoise": 0.3}, "Apply FBG guides no step, since this run begins at 0.70"),
+        (fbg, {"negative": LIMITED}, "Apply FBG guides only while the negative prompt is active"),
+        (lambda model: node("FBGInterval", model=model), {"cfg": 1.0}, "LIG Interval did nothing"),
+        (
+            lambda model: node("FBGWeakGuide", model=model, weak_model=steady(kind="flow"), start_percent=1.0),
+            {},
+            "Weak-Model Guide never ran its weak model",
+        ),
     ],
 )
-def test_names_the_knob_to_turn(settings, cfg, expected):
-    assert expected in summary(sample(fbg(steady(0.016, "flow"), **settings), cfg=cfg))
+def test_where_a_node_cannot_act_the_log_and_the_summary_name_it(patch, inputs, expected, caplog):
+    result = sample(patch(steady(0.016, "flow")), **inputs)
+    assert expected in summary(result)
+    assert expected in caplog.text
+    assert len(trace(result).notes) == 1
 
 
 def test_saves_numbered_files_only_when_asked():
@@ -95,16 +145,27 @@ def test_saves_numbered_files_only_when_asked():
     assert [(folder / f"a_00002_.{extension}").read_text() for extension in ("json", "csv")] == [text, table]
 
 
-def test_does_not_save_outside_the_output_folder():
-    with pytest.raises(ValueError, match="Posterior Tracer: cannot save under filename_prefix"):
-        node("FBGTracer", latent=sample(fbg(lively())), save=True, filename_prefix="../outside")
+@pytest.mark.parametrize(("prefix", "folder"), [("traces/", "traces"), ("", ""), ("dots/.", "")])
+def test_a_prefix_without_a_name_saves_a_new_pair_each_time(prefix, folder):
+    result, folder = sample(fbg(lively())), Path(folder_paths.get_output_directory(), folder)
+    before = set(folder.glob("*_.*"))
+    for _ in range(2):
+        assert "cannot" not in outputs("FBGTracer", latent=result, save=True, filename_prefix=prefix)[5]
+    assert sorted(path.suffix for path in set(folder.glob("*_.*")) - before) == [".csv", ".csv", ".json", ".json"]
+
+
+@pytest.mark.parametrize("prefix", ["../outside", "a\0b", "x" * 400])
+def test_a_refused_prefix_is_reported_and_nothing_is_saved_outside(prefix):
+    said = outputs("FBGTracer", latent=sample(fbg(lively())), save=True, filename_prefix=prefix)[5]
+    assert "Posterior Tracer cannot save under filename_prefix" in said
     assert not list(Path(folder_paths.get_output_directory()).parent.glob("outside*"))
 
 
-def test_without_matplotlib_it_samples_and_says_what_to_install(monkeypatch):
+def test_without_matplotlib_it_gives_its_outputs_and_says_what_to_install(monkeypatch):
     ours = {pack_module(name).__name__ for name in ("fbg.canvas", "fbg.plot")}
     for name in ours:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(RuntimeError, match=r"Posterior Tracer .* pip install matplotlib"):
-        node("FBGTracer", latent=sample(fbg(lively())))
+    plot, scales, *_, said = outputs("FBGTracer", latent=sample(fbg(lively())))
+    assert re.search(r"Mean scale .* Posterior Tracer .* pip install --upgrade matplotlib", said)
+    assert (plot.ndim, plot.shape[-1], plot.std() > 0.05, len(scales)) == (4, 3, True, 20)

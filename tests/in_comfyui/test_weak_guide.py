@@ -1,9 +1,11 @@
+from functools import partial
 from itertools import pairwise
 
 import pytest
 import torch
 from comfy import latent_formats
-from graphs import custom, differ, empty, fbg, lively, node, same, sample, steady, trace
+from comfy.controlnet import ControlBase
+from graphs import POSITIVE, custom, differ, empty, fbg, lively, node, same, sample, steady, trace
 
 from devtools.tiny_models import closed_form, prompt, unet
 
@@ -95,6 +97,47 @@ def test_another_latent_format_or_kind_of_noise_is_refused():
             guided(weak_model=second)
 
 
-def test_self_attention_guidance_is_refused():
-    with pytest.raises(ValueError, match="Self-Attention Guidance reads the negative pass"):
-        sample(node("SelfAttentionGuidance", model=guided()))
+def test_self_attention_guidance_still_gets_its_negative_pass():
+    main = node("SelfAttentionGuidance", model=unet())
+    run = partial(sample, positive=prompt(1, 16), negative=prompt(2, 16), steps=2)
+    result = run(guided(main, unet(64)))
+    assert result["samples"].isfinite().all()
+    assert differ(result, run(main))
+    assert trace(result).model_passes == 2 * 4
+
+
+def test_weak_cfg_guides_under_a_sampler_at_cfg_one():
+    same(sample(guided(weak_cfg=2.5), cfg=1.0), sample(guided(), cfg=2.5))
+
+
+def test_it_sees_the_main_models_context_windows():
+    frames = {"main": [], "weak": []}
+
+    def watched(name, denoise):
+        return closed_form(lambda x, *rest: frames[name].append(x.shape[2]) or denoise(x, *rest))
+
+    main = node("ContextWindowsManual", model=watched("main", strong), context_length=3, context_overlap=1, dim=2)
+    result = sample(guided(main, watched("weak", weak)), empty(1, 4, 9, 2, 2), steps=3)
+    assert frames["weak"] == frames["main"]
+    assert max(frames["weak"]) < 9
+    same(result, sample(guided(), empty(1, 4, 9, 2, 2), steps=3))
+
+
+def test_the_main_model_keeps_its_controlnet_and_the_weak_one_is_controlled_too():
+    class Control(ControlBase):
+        def pre_run(self, model, percent_to_timestep):
+            bound.append(model)
+
+        def get_control(self, x, *_):
+            controlled.append(len(x))
+
+    bound, controlled, main = [], [], closed_form(strong)
+    sample(guided(main), positive=[[POSITIVE[0][0], {"control": Control()}]], steps=3)
+    assert (bound, controlled) == ([main.model], [1] * 6)
+
+
+def test_a_weak_model_on_several_gpus_is_refused():
+    spread = closed_form(weak)
+    spread.set_additional_models("multigpu", [closed_form(weak)])
+    with pytest.raises(ValueError, match=r"Weak-Model Guide: weak_model is spread over several GPUs"):
+        guided(weak_model=spread)

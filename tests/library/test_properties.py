@@ -65,8 +65,6 @@ def test_a_trial_call_keeps_the_published_scale_and_adds_no_row():
     guide = Guide(lambda x, _: x + 1, lambda x, _: x, [2.0, 1.0, 0.0], LEVELS["edm"], 9.0, Guidance(Published()))
     x = torch.zeros(1, 4)
     assert torch.equal(guide(x, 2.0), guide(x, 1.0, trial=True))
-    with pytest.raises(ValueError, match="trial=True"):
-        guide(x, 1.5)
     guide(x, 1.0)
     assert len(guide.finish(x).scales) == 2
 
@@ -74,3 +72,19 @@ def test_a_trial_call_keeps_the_published_scale_and_adds_no_row():
 def test_weak_settings_need_a_weak_denoiser():
     with pytest.raises(SettingError, match="both or neither"):
         Guide(torch.mul, torch.mul, [1.0, 0.0], LEVELS["edm"], 2.0, Guidance(weak=WeakGuide()))
+
+
+@pytest.mark.parametrize("churn", [1.05, 3.0])
+def test_each_churned_call_is_a_step(churn):
+    sigmas, x = [8.0, 4.0, 2.0, 1.0, 0.5, 0.0], torch.zeros(1, 4)
+    guide = Guide(lambda x, _: x + 0.01, lambda x, _: x, sigmas, LEVELS["edm"], 4.0, Guidance(Portable()))
+    for sigma in sigmas[:-1]:
+        guide(x, churn * sigma)
+    assert guide.finish(x).gaps[:, 0] == pytest.approx(0.01 / churn / np.array(sigmas[:-1]))
+
+
+def test_gradients_and_extra_arguments_pass_through():
+    x = torch.ones(2, 3, requires_grad=True)
+    guide = Guide(lambda x, _, gain: gain * x, lambda x, _, gain: x, [2.0, 0.0], LEVELS["edm"], 4.0, Guidance())
+    guide(x, torch.full((2,), 2.0), gain=3).sum().backward()
+    assert x.grad.unique().tolist() == [1 + 4 * (3 - 1)]

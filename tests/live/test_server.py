@@ -102,6 +102,22 @@ def test_bypassing_the_node_afterwards_gives_stock(server):
     assert stock(0.99999) == before
 
 
+def test_a_tracer_with_nothing_to_show_never_costs_a_picture(server):
+    graph = DemoGraph()
+    plain, guided = graph.sample(graph.loader, seed=7), graph.sample(seed=7)
+    idle = graph.sample(latent_image=graph.add("LatentMultiply", samples=plain, multiplier=0.5), denoise=0.0)
+    tracers = [
+        graph.add("FBGTracer", latent=plain),
+        graph.add("FBGTracer", latent=idle),
+        graph.add("FBGTracer", latent=guided, compare=plain),
+        graph.add("FBGTracer", latent=guided, save=True, filename_prefix="../outside"),
+    ]
+    pictures = [graph.add("VAEDecode", samples=each, vae=graph.loader.out(2)) for each in (plain, idle, guided)]
+    shown = [*tracers, *(graph.add("SaveImage", images=picture) for picture in pictures)]
+    outputs = server.run(graph).outputs
+    assert [len(outputs[node.id]["images"]) for node in shown] == [1] * 7
+
+
 def test_without_a_cache_a_split_run_still_joins(archive_server):
     graph = DemoGraph()
     inputs = graph.inputs | {"model": graph.model, "scheduler": "simple"}

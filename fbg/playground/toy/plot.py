@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from ... import canvas
-from ...posterior import Floats
+from ...measure import Floats
 from .metrics import Scores
 from .mixture import NULL, Mixture
 

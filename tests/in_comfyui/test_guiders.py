@@ -1,0 +1,233 @@
+"""ComfyUI's guiders, and small guiders of our own that do what other packs' are known to do."""
+
+import numpy as np
+import pytest
+import torch
+from comfy.nested_tensor import NestedTensor
+from comfy.samplers import CFGGuider, calc_cond_batch, cfg_function, sampling_function
+from graphs import NEGATIVE, POSITIVE, differ, empty, fbg, guided_by, held, lively, node, same, sample, steady, trace
+
+from devtools.in_process import NODES
+from devtools.tiny_models import closed_form, prompt
+
+PAIR = {"positive": POSITIVE, "negative": NEGATIVE}
+
+
+def needs(kind):
+    return pytest.mark.skipif(kind not in NODES, reason=f"this ComfyUI has no {kind}")
+
+
+def curved():
+    """Each prompt pulls in a direction of its own."""
+    return closed_form(lambda x, sigma, prompt: x / (1 + sigma**2) + 0.02 * sigma * (prompt + x / sigma).sin())
+
+
+def lig(model):
+    return node("FBGInterval", model=model, start=0.35, end=0.55)
+
+
+def packed():
+    return {"samples": NestedTensor([torch.zeros(1, 4, 3, 4, 4), torch.zeros(1, 4, 10)])}
+
+
+def dual(model, cfg_conds, cfg_cond2_negative, style):
+    inputs = {"cond1": POSITIVE, "cond2": prompt(3), "negative": NEGATIVE, "style": style}
+    return node("DualCFGGuider", model=model, cfg_conds=cfg_conds, cfg_cond2_negative=cfg_cond2_negative, **inputs)
+
+
+@pytest.mark.parametrize(
+    ("style", "full", "half", "scale"),
+    [
+        ("regular", (7, 3), (4, 2), 4),
+        ("regular", (7, 1), (4, 1), 4),
+        ("regular", (2, 5), (1.5, 3), 3),
+        ("nested", (3, 3), (2.5, 2), 5),
+    ],
+)
+def test_dual_cfg_at_half_its_guidance(style, full, half, scale):
+    result = guided_by(dual(held(curved(), scale), *full, style))
+    same(result, guided_by(dual(curved(), *half, style)))
+    assert (trace(result).scales == scale).all()
+
+
+def test_dual_cfg_is_measured_by_the_push_that_it_gives():
+    # The middle prompt is two gaps above the positive, and the negative one below: 6 * -2 + 2 * 3 over cfg - 1.
+    assert trace(guided_by(dual(fbg(steady(0.02)), 7, 3, "regular"))).gap == pytest.approx(0.02, rel=1e-3)
+
+
+def perp_neg(model, cfg):
+    return node("PerpNegGuider", model=model, cfg=cfg, empty_conditioning=prompt(3), neg_scale=0.8, **PAIR)
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda model: guided_by(perp_neg(model, 7.0)),
+        lambda model: sample(node("PerpNeg", model=model, empty_conditioning=prompt(3), neg_scale=0.8)),
+    ],
+    ids=["guider", "patch"],
+)
+def test_perp_neg_keeps_half_of_all_its_guidance_and_none_at_scale_one(run):
+    def halved(args):
+        return args["denoised"].lerp(args["cond_denoised"], 0.5)
+
+    by_hand = curved()
+    by_hand.set_model_sampler_post_cfg_function(halved)
+    same(run(held(curved(), 4.0)), run(by_hand))
+    same(run(held(curved(), 1.0)), sample(curved(), cfg=1.0))
+    assert run(lig(curved()))["samples"].isfinite().all()
+
+
+@needs("DualModelGuider")
+def test_dual_model_is_measured_and_its_second_model_is_spared():
+    def run(model, cfg):
+        return guided_by(node("DualModelGuider", model=model, model_negative=second, cfg=cfg, **PAIR))
+
+    second = steady(0.03)
+    assert trace(run(lig(steady()), 7.0)).model_passes == 24
+    assert second.model.diffusion_model.passes == 4
+    assert trace(run(fbg(steady()), 7.0)).gap == pytest.approx(0.03, rel=1e-3)
+    same(run(held(steady(), 3.0), 7.0), run(steady(), 3.0))
+
+
+@needs("LTXVDualCFGGuider")
+def test_separate_cfgs_for_video_and_audio_keep_their_proportion():
+    def run(model, video_cfg, audio_cfg):
+        return guided_by(
+            node("LTXVDualCFGGuider", model=model, video_cfg=video_cfg, audio_cfg=audio_cfg, **PAIR), packed()
+        )
+
+    ours, stock = run(held(lively("flow"), 4.0), 3.0, 7.0), run(lively("flow"), 2.0, 4.0)
+    for part, expected in zip(ours["samples"].unbind(), stock["samples"].unbind(), strict=True):
+        torch.testing.assert_close(part, expected, rtol=1e-4, atol=1e-4)
+    assert trace(run(lig(lively("flow")), 3.0, 7.0)).model_passes == 24
+
+
+@pytest.mark.parametrize(
+    "patch", [fbg, lig, lambda model: node("FBGWeakGuide", model=model, weak_model=steady(), weak_cfg=2.0)]
+)
+def test_under_basic_guider_the_picture_is_stocks_and_the_trace_says_why(patch, caplog):
+    result, stock = (
+        guided_by(node("BasicGuider", model=m, conditioning=POSITIVE)) for m in (patch(lively()), lively())
+    )
+    same(result, stock, 0)
+    assert trace(result).scales.tolist() == [[1.0]] * 20
+    assert "did nothing, since this guider, like BasicGuider" in trace(result).notes[0]
+    assert "BasicGuider" in caplog.text
+
+
+class OwnCall(CFGGuider):
+    """As NAG's, it never runs the PREDICT_NOISE wrappers."""
+
+    def __call__(self, *args, **kwargs):
+        return self.predict_noise(*args, **kwargs)
+
+
+class OwnSamplingFunction(CFGGuider):
+    """As AnimateDiff-Evolved's, it never runs the pre-CFG functions."""
+
+    def predictions(self, x, timestep, options):
+        return calc_cond_batch(self.inner_model, [self.conds["positive"], self.conds["negative"]], x, timestep, options)
+
+    def predict_noise(self, x, timestep, model_options, seed=None):
+        predictions, conds = self.predictions(x, timestep, model_options), self.conds.values()
+        return cfg_function(self.inner_model, *predictions, self.cfg, x, timestep, model_options, *conds)
+
+
+class NegativeFirst(OwnSamplingFunction):
+    def predictions(self, x, timestep, options):
+        sides = ("negative", "positive")
+        return [calc_cond_batch(self.inner_model, [self.conds[side]], x, timestep, options)[0] for side in sides][::-1]
+
+
+class OwnBatching(OwnSamplingFunction):
+    """It never runs the CALC_COND_BATCH wrappers."""
+
+    def predictions(self, x, timestep, options):
+        wrappers = options["transformer_options"]["wrappers"] | {"calc_cond_batch": {}}
+        return super().predictions(x, timestep, {"transformer_options": {"wrappers": wrappers}})
+
+
+class OwnMixing(OwnSamplingFunction):
+    def predict_noise(self, x, timestep, model_options, seed=None):
+        positive, negative = self.predictions(x, timestep, model_options)
+        return negative.lerp(positive, self.cfg)
+
+
+class OwnCfg(CFGGuider):
+    """It keeps its cfg where nothing else looks."""
+
+    def set_cfg(self, cfg):
+        self.own = cfg
+
+    def predict_noise(self, x, timestep, model_options, seed=None):
+        positive, negative = self.conds.values()
+        return sampling_function(self.inner_model, x, timestep, negative, positive, self.own, model_options)
+
+
+class Scheduled(CFGGuider):
+    """As KJNodes', it has a cfg for each step."""
+
+    def predict_noise(self, x, timestep, model_options, seed=None):
+        step = int((model_options["transformer_options"]["sample_sigmas"] > timestep[0]).sum())
+        positive, negative = self.conds.values()
+        return sampling_function(self.inner_model, x, timestep, negative, positive, self.cfg[step], model_options)
+
+
+class Hidden(OwnSamplingFunction):
+    def set_cfg(self, cfg):
+        self.own = cfg
+
+    def predict_noise(self, x, timestep, model_options, seed=None):
+        positive, negative = self.predictions(x, timestep, model_options)
+        return negative.lerp(positive, self.own)
+
+
+def under(kind, model, cfg=7.0):
+    guider = kind(model)
+    guider.set_conds(POSITIVE, NEGATIVE)
+    guider.set_cfg(cfg)
+    result = guided_by(guider, empty(2, 4, 8, 8))
+    assert guider.cfg in (cfg, 1.0)
+    return result
+
+
+OURS = {
+    "calibrated": fbg,
+    "published": lambda model: node("FBGPaper", model=model),
+    "interval": lig,
+    "weak": lambda model: fbg(node("FBGWeakGuide", model=model, weak_model=curved(), start_percent=0.3)),
+}
+
+
+@pytest.mark.parametrize("patch", OURS)
+@pytest.mark.parametrize("kind", [OwnCall, OwnSamplingFunction, NegativeFirst, OwnBatching, OwnMixing, OwnCfg])
+def test_another_packs_guider_is_guided_as_comfyuis_own(kind, patch):
+    model = OURS[patch](lively())
+    result, expected = under(kind, model), under(CFGGuider, model)
+    same(result, expected)
+    assert differ(result, under(kind, lively()))
+    np.testing.assert_allclose(trace(result).scales, trace(expected).scales, rtol=1e-3)
+    np.testing.assert_allclose(trace(result).gaps, trace(expected).gaps, rtol=1e-3)
+
+
+@pytest.mark.parametrize("kind", [OwnCall, NegativeFirst, OwnBatching, OwnCfg])
+def test_passes_are_counted_as_they_ran_under_another_packs_guider(kind):
+    model = lively()
+    result = trace(under(kind, lig(model)))
+    assert result.model_passes == model.model.diffusion_model.passes == 80 - result.saved_passes
+
+
+def test_a_cfg_for_each_step_is_that_steps_ceiling():
+    cfgs = [7.0, 1.0, 2.0, 5.0, 2.5] * 4
+    result, capped = under(Scheduled, held(lively(), 3.0), cfgs), [min(cfg, 3.0) for cfg in cfgs]
+    same(result, under(Scheduled, lively(), capped))
+    assert (trace(result).ceilings.tolist(), trace(result).scales[:, 0].tolist()) == (cfgs, capped)
+
+
+def test_a_guider_that_never_shows_its_cfg_is_named_and_no_scale_is_claimed(caplog):
+    result = under(Hidden, fbg(lively()))
+    assert len(trace(result).scales) == 0
+    assert "Apply FBG did nothing, since the guider Hidden" in trace(result).notes[0]
+    assert "the guider Hidden" in caplog.text
+    same(result, under(Hidden, lively()), 0)
