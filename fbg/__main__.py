@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from PIL import Image
 
-from . import Guidance, Portable
+from . import Automatic, Guidance
 from .playground.fashion import prompts
 from .playground.fashion.draw import draw
 from .playground.fashion.network import load_network
@@ -30,7 +30,7 @@ def main() -> None:
         require("--seed", args.seed, 0 <= args.seed < 2**64, "a number from 0 to 2^64 - 1")
         words, generator = prompts.encode(text), torch.manual_seed(args.seed)
         args.output.mkdir(parents=True, exist_ok=True)
-        pictures, trace = draw(load_network(), words, args.cfg, Guidance(Portable()), generator, args.steps)
+        pictures, trace = draw(load_network(), words, args.cfg, Guidance(Automatic()), generator, args.steps)
     except (ValueError, OSError) as error:
         parser.error(str(error))
     names = (

@@ -16,6 +16,7 @@ class Source(Enum):
     NONE = "left out"
     NEGATIVE = "measured"
     WEAK = "weak model"
+    ESTIMATE = "estimated"
 
 
 @dataclass
@@ -26,7 +27,7 @@ class Call:
     ceiling: float
     in_interval: bool
     source: Source
-    log_posterior: Floats
+    state: Floats  # the law's measure of each image
     scale: Floats
     gap: Floats  # NaN unless it was measured here
     known_gap: Floats  # the last one measured
@@ -34,9 +35,12 @@ class Call:
     held: bool = False  # it keeps its step's scale, and is no evidence
     applied: bool = False
     skipped: bool = False
-    readings: dict[str, Tensor] = field(default_factory=dict)  # each [B], on the device until the next call
+    readings: dict[str, Tensor] = field(
+        default_factory=dict
+    )  # a number for each image, on the device until the next call
     read: dict[str, Floats] = field(default_factory=dict)
-    memory: Any = None  # the law's own
+    detail: Any = None  # the law's own
+    memory: Any = None  # the same, but on the device
 
     def release(self) -> None:
         """Lets go of every tensor, even if a traceback or the trace still refers to this call."""

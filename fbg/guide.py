@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from .call import Source
-from .laws.portable import Portable
+from .laws.automatic import Automatic
 from .measure import fetch
 from .noise import NoiseLevels
 from .run import Run
@@ -17,7 +17,7 @@ from .trace import Trace
 
 Denoiser = Callable[..., Tensor]
 
-_DEFAULT = Guidance(Portable())
+_DEFAULT = Guidance(Automatic())
 
 
 class Guide:

@@ -8,26 +8,32 @@ from torch.linalg import vector_norm
 
 Floats = NDArray[np.float64]
 
+# One running sum over more elements than this loses precision, so rows are summed first.
+_ONE_SUM = 2**16
+
 
 def norm(values: Tensor, weight: Tensor | None) -> Tensor:
-    """[B]: each image's length. Weights count as if their mean were 1."""
+    """[B, 1, ...]: each image's length. Weights count as if their mean were 1."""
     if weight is not None:
         weight = weight.expand_as(values)
         mean = weight.mean(tuple(range(1, weight.ndim)), keepdim=True, dtype=torch.float32)
         values = values * (weight / mean.clamp(min=1e-12)).sqrt_()
-    # Rows first: one running sum over a whole video loses precision.
-    return vector_norm(vector_norm(values, dim=-1, keepdim=True), dim=tuple(range(1, values.ndim)))
+    if values.numel() > _ONE_SUM * values.shape[0]:
+        values = vector_norm(values, dim=-1, keepdim=True)
+    return vector_norm(values, dim=tuple(range(1, values.ndim)), keepdim=True)
 
 
 def fetch(time: Tensor | float, readings: dict[str, Tensor]) -> tuple[float, dict[str, Floats]]:
     """The time and the readings, on the CPU."""
+    if not readings:
+        return time.flatten().tolist()[0] if isinstance(time, Tensor) else float(time), {}
     parts = list(readings.values())
     if isinstance(time, Tensor):
-        parts.append(time.to(parts[0].device).flatten() if parts else time.flatten())
-    values = (torch.cat(parts) if len(parts) > 1 else parts[0]).tolist() if parts else []
-    batch = len(parts[0]) if readings else 0
-    read = {name: np.array(values[at * batch : (at + 1) * batch]) for at, name in enumerate(readings)}
-    return values[len(read) * batch] if isinstance(time, Tensor) else float(time), read
+        first = parts[0]
+        fits = time.numel() == first.shape[0] and time.device == first.device
+        parts.append(time.reshape_as(first) if fits else time.flatten()[0].to(first.device).expand_as(first))
+    values = np.array(torch.cat(parts).flatten().tolist()).reshape(len(parts), -1)
+    return float(values[-1, 0] if isinstance(time, Tensor) else time), dict(zip(readings, values, strict=False))
 
 
 def broadcastable(values: list[float], like: Tensor) -> float | Tensor:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 # Closer than this, two percents are the same point of a schedule.
-_PERCENT_TOLERANCE = 1e-4
+PERCENT_TOLERANCE = 1e-4
 
 
 class Level(NamedTuple):
@@ -19,7 +19,7 @@ class Level(NamedTuple):
 
     def has_reached(self, percent: float) -> bool:
         """No model call is at 1, which stands for the end of the run."""
-        return percent < 1 and self.percent + _PERCENT_TOLERANCE >= percent
+        return percent < 1 and self.percent + PERCENT_TOLERANCE >= percent
 
 
 class NoiseLevels:
@@ -51,3 +51,8 @@ class NoiseLevels:
 
     def at_percent(self, percent: float) -> Level:
         return self.at(float(np.interp(-percent, -self._percents, self._times)) if percent < 1 else 0.0)
+
+
+def guided_part(start: float, stop: float, end: float) -> float:
+    """How much of the step between two percents comes before `end`, in tenths, so that a sliver costs no pass."""
+    return min(max(round((end - start) / (stop - start), 1), 0.0), 1.0) if stop > start else float(start < end)

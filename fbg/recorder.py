@@ -1,10 +1,12 @@
 """Collects a run's trace, and says where guidance could not act."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 
 from .call import Source
+from .laws import Law
 from .settings import Guidance
 from .steps import Row
 from .trace import Stage, Trace
@@ -28,7 +30,8 @@ class Recorder:
     def remark(self, words: str) -> None:
         self.warn(f"{self.name} {words}")
 
-    def finish(self, rows: list[Row], remarks: list[str], reached_end: bool) -> Trace:
+    def finish(self, rows: list[Row], law: Law, reached_end: bool) -> Trace:
+        remarks = law.remarks()
         if rows and all(row.call.ceiling <= 1 for row in rows) and not self.notes:
             remarks = ["did nothing in a sampler at cfg 1 or less, where there is no guidance to control."]
         for remark in remarks:
@@ -40,6 +43,7 @@ class Recorder:
                 f"{' and more' if len(images) > 8 else ''}. Try a higher precision or another sampler."
             )
         trace = Trace.of(rows, len(self.broken), self._stages, self.model_passes, self.saved_passes)
+        trace = replace(trace, log_posteriors=law.log_posterior(trace.log_posteriors))
         trace = self._earlier.then(trace) if self._earlier else trace
         guidance = self._stages[0].guidance
         if reached_end and rows and guidance.interval and not trace.in_interval.any():

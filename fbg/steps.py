@@ -52,7 +52,8 @@ class Steps:
         return True
 
     def propose(self, call: Call) -> None:
-        self._calls = [*filter(None, [self._own()]), call]
+        own = self._own()
+        self._calls = [own, call] if own else [call]
 
     def accept(self) -> Call | None:
         """Takes the step's own call as the one to learn from."""
@@ -88,4 +89,6 @@ class Steps:
 
     def _own(self) -> Call | None:
         """The latest call, unless an earlier one was at the step's own sigma, or was guided where this was not."""
-        return max(reversed(self._calls), key=lambda call: (call.on_time, call.applied), default=None)
+        if len(self._calls) < 2:
+            return self._calls[0] if self._calls else None
+        return max(reversed(self._calls), key=lambda call: (call.on_time, call.applied))

@@ -48,7 +48,7 @@ class Trace:
         steps = [
             (at.time, at.percent, call.ceiling, call.in_interval, fresh and call.skipped) for at, call, fresh in rows
         ]
-        images = [(call.scale, call.log_posterior, call.gap if fresh else unknown) for _, call, fresh in rows]
+        images = [(call.scale, call.state, call.gap if fresh else unknown) for _, call, fresh in rows]
         negatives = tuple((call.source if fresh else Source.NONE).value for _, call, fresh in rows)
         columns = *np.array(steps, float).reshape(-1, 5).T, *np.array(images).reshape(-1, 3, batch).swapaxes(0, 1)
         fields: list[Any] = [*columns, tuple(stages), passes, saved, (), negatives]

@@ -3,7 +3,7 @@
 from comfy_api.latest import ComfyExtension, io
 
 from .demo import FBGDemoLoader
-from .feedback import FBGApply, FBGGuider, FBGPaper
+from .feedback import FBGApply, FBGAuto, FBGGuider, FBGPaper
 from .interval import FBGInterval
 from .toys import FBGToyDistribution, FBGToyPlot, FBGToyPoints, FBGToyTrain
 from .tracer import FBGTracer
@@ -12,5 +12,5 @@ from .weak_guide import FBGWeakGuide
 
 class FeedbackGuidance(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        guidance = [FBGApply, FBGGuider, FBGPaper, FBGInterval, FBGWeakGuide, FBGTracer]
+        guidance = [FBGAuto, FBGApply, FBGGuider, FBGPaper, FBGInterval, FBGWeakGuide, FBGTracer]
         return [*guidance, FBGDemoLoader, FBGToyDistribution, FBGToyTrain, FBGToyPoints, FBGToyPlot]

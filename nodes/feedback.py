@@ -5,62 +5,89 @@ from typing import Any
 from comfy.samplers import CFGGuider
 from comfy_api.latest import io
 
-from ..fbg import Portable, Published
-from ..fbg.settings import require_cfg
+from ..fbg import Automatic, Portable, Published
+from ..fbg.settings import require, require_cfg
 from .host.patch import with_guidance
 from .schema import CATEGORY, errors_from, expert, model_input, model_output, number
 
 
-def _base_cfg() -> Any:
+def _strength() -> Any:
     return number(
-        "base_cfg", Portable.base_cfg, 1, 100, 0.01,
-        "Guidance that every image gets, with feedback on top. Raise it for stronger colour and layout. "
-        "At 1, steps that need no guidance can skip the negative pass.",
+        "strength", Automatic.strength, 0, 100, 0.01,
+        "Raise it to follow the prompt harder, up to the sampler's cfg. Lower it for softer colour and more variety.",
     )  # fmt: skip
+
+
+def _save_passes(**options: Any) -> Any:
+    tooltip = "On, sampling is faster and the picture is nearly the same. Turn it off if fine detail suffers."
+    return io.Boolean.Input("save_passes", default=Automatic.save_passes, tooltip=tooltip, **options)
+
+
+def _base_cfg(default: float) -> Any:
+    return number("base_cfg", default, 1, 100, 0.01, "The least guidance. Raise it for stronger colour and layout.")
 
 
 def _pi() -> Any:
     return number(
-        "pi", Portable.pi, 0.3334, 0.9999, 0.0001,
-        "Trust in the unguided model. Nearer 1, the scale stays at its base for longer, then switches on sharply. "
-        "Lower, it rises gently from the first step.",
+        "pi", Automatic.pi, 0.3334, 0.9999, 0.0001,
+        "Nearer 1, the first steps are left freer, for more varied layouts. Lower, they follow the prompt more.",
     )  # fmt: skip
 
 
-def _portable_inputs() -> list[Any]:
+def _all_inputs() -> list[Any]:
     return [
+        _strength(),
+        _base_cfg(Automatic.base_cfg),
         number(
-            "strength", Portable.strength, 0, 100, 0.01,
-            "Raise it to guide harder and for longer, up to cfg. Lower it to ease off sooner. "
-            "0 turns feedback off and holds the scale at base_cfg.",
-        ),
-        _base_cfg(),
-        number(
-            "ramp_percent", Portable.ramp_percent, 0.01, 1, 0.01,
-            "How far into the run guidance takes to build up. Raise it for more varied layouts; "
-            "lower it to follow the prompt from the start.",
+            "ramp_percent", Automatic.ramp_percent, 0.01, 1, 0.01,
+            "Raise it for more varied layouts. Lower it to follow the prompt from the start.",
         ),
         expert(_pi()),
-        number(
-            "typical_gap", Portable.typical_gap, 0.0001, 10, 0.0001,
-            "How far positive and negative differ on an ordinary prompt with this model: copy the gap from "
-            "Posterior Tracer. Too low, the scale sits at base_cfg; too high, at cfg.",
-        ),
         expert(number(
-            "skip_below", Portable.skip_below, 1, 100, 0.01,
-            "A scale under this becomes 1, which saves that step's negative pass. Raise it for speed; 1 never skips.",
+            "typical_gap", 0.0, 0, 10, 0.0001,
+            "Leave it at 0, which suits any model. Set to the gap that Posterior Tracer shows for an ordinary prompt, "
+            "it holds back more on easy prompts, but is slower.",
+        )),
+        expert(number(
+            "skip_below", Automatic.skip_below, 1, 100, 0.01,
+            "Guidance weaker than this is dropped. Raise it for speed and a softer picture.",
         )),
         expert(io.Boolean.Input(
-            "share_across_batch", default=Portable.share_across_batch,
-            tooltip="Gives the whole batch one scale. Turn it on when the batch is a video's frames, as in "
-            "AnimateDiff. SVD does this by itself.",
+            "share_across_batch", default=Automatic.share_across_batch,
+            tooltip="Turn it on if a video's frames flicker. SVD and AnimateDiff get it by themselves.",
         )),
         number(
-            "end_percent", Portable.end_percent, 0.01, 1, 0.01,
-            "Guidance stops here, and the remaining steps skip the negative pass. Lower it for speed; try 0.6.",
-            optional=True,
+            "end_percent", Automatic.end_percent, 0.01, 1, 0.01,
+            "When guidance stops. Lower it for speed. Raise it for crisper fine detail.", optional=True,
         ),
+        _save_passes(optional=True),
     ]  # fmt: skip
+
+
+def _feedback(typical_gap: float, save_passes: bool = True, **settings: Any) -> Automatic | Portable:
+    """An input that an API prompt leaves out takes its own law's default."""
+    require("typical_gap", typical_gap, typical_gap >= 0, "0 for any model, or to a measured gap such as 0.016")
+    if typical_gap:
+        return Portable(typical_gap=typical_gap, **settings)
+    return Automatic(save_passes=save_passes, **settings)
+
+
+class FBGAuto(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="FBGAuto",
+            display_name="Feedback Guidance",
+            category=CATEGORY,
+            description="Guides each image only as much as it can take, in less time. Keep your sampler's usual cfg.",
+            inputs=[model_input(), _strength(), _save_passes()],
+            outputs=[model_output()],
+        )
+
+    @classmethod
+    def execute(cls, model: Any, **settings: Any) -> io.NodeOutput:
+        with errors_from("Feedback Guidance"):
+            return io.NodeOutput(with_guidance(model, "Feedback Guidance", "feedback", Automatic(**settings)))
 
 
 class FBGApply(io.ComfyNode):
@@ -70,15 +97,15 @@ class FBGApply(io.ComfyNode):
             node_id="FBGApply",
             display_name="Apply FBG",
             category=CATEGORY,
-            description="Guides each image only as much as it needs. The sampler's cfg becomes the ceiling.",
-            inputs=[model_input(), *_portable_inputs()],
+            description="Feedback Guidance with all of its knobs.",
+            inputs=[model_input(), *_all_inputs()],
             outputs=[model_output()],
         )
 
     @classmethod
     def execute(cls, model: Any, **settings: Any) -> io.NodeOutput:
         with errors_from("Apply FBG"):
-            return io.NodeOutput(with_guidance(model, "Apply FBG", "feedback", Portable(**settings)))
+            return io.NodeOutput(with_guidance(model, "Apply FBG", "feedback", _feedback(**settings)))
 
 
 class FBGGuider(io.ComfyNode):
@@ -94,7 +121,7 @@ class FBGGuider(io.ComfyNode):
                 io.Conditioning.Input("positive", tooltip="What the picture should show."),
                 io.Conditioning.Input("negative", tooltip="What guidance steers away from. An empty prompt is fine."),
                 number("cfg", 7.0, 0, 100, 0.01, "The ceiling: use this model's usual cfg. At 1 FBG does nothing."),
-                *_portable_inputs(),
+                *_all_inputs(),
             ],
             outputs=[io.Guider.Output(display_name="GUIDER", tooltip="Connect it to SamplerCustomAdvanced.")],
         )
@@ -103,7 +130,7 @@ class FBGGuider(io.ComfyNode):
     def execute(cls, model: Any, positive: Any, negative: Any, cfg: float, **settings: Any) -> io.NodeOutput:
         with errors_from("FBG Guider"):
             require_cfg(cfg)
-            guider = CFGGuider(with_guidance(model, "FBG Guider", "feedback", Portable(**settings)))
+            guider = CFGGuider(with_guidance(model, "FBG Guider", "feedback", _feedback(**settings)))
         guider.set_conds(positive, negative)
         guider.set_cfg(cfg)
         return io.NodeOutput(guider)
@@ -128,7 +155,7 @@ class FBGPaper(io.ComfyNode):
                     "t1", Published.t1, 0.001, 1, 0.001,
                     "About when guidance peaks, on the same clock and usually below t0. Lower it to guide for longer.",
                 ),
-                _base_cfg(),
+                _base_cfg(Published.base_cfg),
                 expert(number(
                     "offset", 0.0, 0, 100, 0.0001,
                     "How far the log-posterior falls at each step. Raise it to guide more. 0 derives it from t0.",

@@ -11,6 +11,10 @@ from devtools.tiny_models import closed_form, prompt
 
 DATA = Path(__file__).parent / "data"
 POSITIVE, NEGATIVE = prompt(1), prompt(0)
+SAVED = {
+    "strength": 1.0, "base_cfg": 1.5, "ramp_percent": 0.25, "pi": 0.85, "typical_gap": 0.016, "skip_below": 1.1,
+    "share_across_batch": False, "end_percent": 1.0,
+}  # fmt: skip
 
 
 def gaussian(x, sigma):
@@ -46,7 +50,12 @@ def empty(*shape):
 
 
 def fbg(model, **settings):
-    return node("FBGApply", model=model, **settings)
+    """The calibrated law, with the settings that 0.1.0 saved."""
+    return node("FBGApply", model=model, **SAVED | settings)
+
+
+def auto(model, **settings):
+    return node("FBGAuto", model=model, **settings)
 
 
 def held(model, scale):

@@ -6,20 +6,12 @@ from itertools import product
 import torch
 from comfy.nested_tensor import NestedTensor
 from comfy.samplers import KSampler, ksampler
-from graphs import NEGATIVE, POSITIVE, custom, empty, first_half, lively, node, sample, second_half
+from graphs import NEGATIVE, POSITIVE, custom, empty, fbg, first_half, lively, node, sample, second_half
 
 from devtools.in_process import outputs
 from devtools.tiny_models import closed_form, prompt
 
-SAVED = {
-    "strength": 1.0, "base_cfg": 1.5, "ramp_percent": 0.25, "pi": 0.85, "typical_gap": 0.016, "skip_below": 1.1,
-    "share_across_batch": False, "end_percent": 1.0,
-}  # fmt: skip
 RECIPE = {"strength": 0.71, "base_cfg": 1.0, "pi": 0.999, "skip_below": 1.76, "end_percent": 0.63}
-
-
-def apply(model, **settings):
-    return node("FBGApply", model=model, **SAVED | settings)
 
 
 def paper(model):
@@ -37,17 +29,17 @@ def weak(model, start_percent=0.0, weak_cfg=0.0):
 
 
 SETTINGS = {
-    "apply": apply,
-    "recipe": partial(apply, **RECIPE),
-    "shared": partial(apply, share_across_batch=True),
-    "held": partial(apply, strength=0.0, base_cfg=2.5),
+    "apply": fbg,
+    "recipe": partial(fbg, **RECIPE),
+    "shared": partial(fbg, share_across_batch=True),
+    "held": partial(fbg, strength=0.0, base_cfg=2.5),
     "paper": paper,
     "lig": lig,
-    "apply+lig": lambda model: lig(apply(model, base_cfg=3.0)),
+    "apply+lig": lambda model: lig(fbg(model, base_cfg=3.0)),
     "paper+lig": lambda model: lig(paper(model)),
     "weak": weak,
     "segmented": partial(weak, start_percent=0.4, weak_cfg=9.0),
-    "apply+segmented": lambda model: apply(weak(model, 0.3, 2.0)),
+    "apply+segmented": lambda model: fbg(weak(model, 0.3, 2.0)),
 }
 
 

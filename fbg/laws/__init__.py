@@ -21,6 +21,11 @@ class Setup(NamedTuple):
     inherited: Floats  # their log-posterior, or NaN
     shared: bool  # whether the batch is one clip's frames
 
+    @property
+    def origin(self) -> float:
+        """The percent at which the first sampler began."""
+        return (self.before or self.schedule)[0].percent
+
 
 class Law(ABC):
     """It keeps no state: all that it has learnt is in `last`, the call that the latest step was built on."""
@@ -32,11 +37,8 @@ class Law(ABC):
         self.setup = setup
 
     @abstractmethod
-    def advance(self, last: Call | None, step: int, level: Level, ceiling: float) -> Floats:
-        """The log-posterior at `level`."""
-
-    @abstractmethod
-    def scale(self, log_posterior: Floats, level: Level, ceiling: float, in_interval: bool) -> Floats: ...
+    def plan(self, last: Call | None, call: Call, x: Tensor) -> None:
+        """Sets the call's state and scale."""
 
     def observe(self, call: Call, x: Tensor, positive: Tensor, difference: Tensor, weight: Tensor | None) -> None:
         """Sees a call's predictions before they are mixed."""
@@ -46,9 +48,20 @@ class Law(ABC):
         """Readings of where the sampler went after `last`."""
         return {}
 
+    def settle(self, call: Call) -> None:
+        """Sees a call's readings once they have reached the CPU."""
+        return
+
+    def log_posterior(self, state: Floats) -> Floats:
+        return state
+
     def hand_over(self, last: Call | None, step: int) -> Floats:
         """The log-posterior for a sampler that continues this one."""
-        return self.advance(last, step, self.setup.schedule[-1], self.setup.cfg)
+        return np.full_like(self.setup.inherited, np.nan)
+
+    def reuse_span(self) -> tuple[float, float] | None:
+        """The percents between which it guides, if it may do so with an estimated negative."""
+        return None
 
     def remarks(self) -> list[str]:
         """Why these settings cannot act in this run, if so."""

@@ -3,10 +3,9 @@
 import math
 
 import numpy as np
+from torch import Tensor
 
 from ..call import Call
-from ..measure import Floats
-from ..noise import Level
 from . import Law, Setup
 
 
@@ -17,9 +16,6 @@ class Constant(Law):
         super().__init__(setup)
         self._scale, self._end = scale, end_percent
 
-    def advance(self, last: Call | None, step: int, level: Level, ceiling: float) -> Floats:
-        return np.full_like(self.setup.inherited, np.nan)
-
-    def scale(self, log_posterior: Floats, level: Level, ceiling: float, in_interval: bool) -> Floats:
-        guides = in_interval and not level.has_reached(self._end)
-        return np.full_like(log_posterior, min(self._scale if guides else 1.0, ceiling))
+    def plan(self, last: Call | None, call: Call, x: Tensor) -> None:
+        guides = call.in_interval and not call.level.has_reached(self._end)
+        call.scale = np.full_like(call.state, min(self._scale if guides else 1.0, call.ceiling))

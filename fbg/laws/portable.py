@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
+from torch import Tensor
 
 from ..call import Call
 from ..measure import Floats
@@ -11,7 +11,7 @@ from ..noise import Level
 from ..settings import require
 from . import Law, Setup
 from .constant import Constant
-from .posterior import PosteriorLaw, depth, require_feedback
+from .posterior import PosteriorLaw, depth, require_feedback, require_shape, why_idle
 
 # The usual fall of log sigma per unit of percent, in mid-run.
 _LOG_SIGMA_PER_PERCENT = 4.0
@@ -32,11 +32,8 @@ class Portable:
 
     def __post_init__(self) -> None:
         require_feedback(self.pi, self.base_cfg)
-        require("strength", self.strength, self.strength >= 0, "0 or more")
-        require("ramp_percent", self.ramp_percent, 0 < self.ramp_percent <= 1, "a number above 0, up to 1")
+        require_shape(self.strength, self.ramp_percent, self.skip_below, self.end_percent)
         require("typical_gap", self.typical_gap, self.typical_gap > 0, "a number above 0, such as 0.016")
-        require("skip_below", self.skip_below, self.skip_below >= 1, "1 (never skip) or more")
-        require("end_percent", self.end_percent, 0 < self.end_percent <= 1, "a number above 0, up to 1")
 
     def law(self, setup: Setup) -> Law:
         if self.strength == 0:
@@ -64,17 +61,15 @@ class _PortableLaw(PosteriorLaw):
         work = (2 * last.scale - 1) * last.known_gap**2
         return work * (self._rate * math.log(before.sigma / level.sigma) / budget) - drift
 
-    def scale(self, log_posterior: Floats, level: Level, ceiling: float, in_interval: bool) -> Floats:
-        if ceiling <= 1 or level.has_reached(self._settings.end_percent):
-            return np.full_like(log_posterior, min(ceiling, 1.0))
-        scale = super().scale(log_posterior, level, ceiling, in_interval)
-        scale[scale < self._settings.skip_below] = 1.0
-        return scale
+    def plan(self, last: Call | None, call: Call, x: Tensor) -> None:
+        super().plan(last, call, x)
+        if call.ceiling <= 1 or call.level.has_reached(self._settings.end_percent):
+            call.scale[:] = min(call.ceiling, 1.0)
+        else:
+            call.scale[call.scale < self._settings.skip_below] = 1.0
 
     def remarks(self) -> list[str]:
-        first = (self.setup.before or self.setup.schedule)[0]
-        if first.has_reached(self._settings.end_percent):
+        settings, first = self._settings, (self.setup.before or self.setup.schedule)[0]
+        if first.has_reached(settings.end_percent):
             return [f"guides no step, since this run begins at {first.percent:.2f}. Raise end_percent above that."]
-        if 1 < self.setup.cfg < self._settings.skip_below:
-            return ["guides no step, since skip_below is above the sampler's cfg. Lower skip_below."]
-        return super().remarks()
+        return why_idle(self.setup.cfg, settings.base_cfg, settings.skip_below)

@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 
 import numpy as np
+from torch import Tensor
 
 from ..call import Call
 from ..measure import Floats
@@ -17,6 +18,19 @@ CAP = 3.0
 def require_feedback(pi: float, base_cfg: float) -> None:
     require("pi", pi, 1 / 3 < pi < 1, "a number above 1/3 and below 1, such as 0.85")
     require("base_cfg", base_cfg, base_cfg >= 1, "1 or more")
+
+
+def require_shape(strength: float, ramp_percent: float, skip_below: float, end_percent: float) -> None:
+    require("strength", strength, strength >= 0, "0 or more")
+    require("ramp_percent", ramp_percent, 0 < ramp_percent <= 1, "a number above 0, up to 1")
+    require("skip_below", skip_below, skip_below >= 1, "1 (never skip) or more")
+    require("end_percent", end_percent, 0 < end_percent <= 1, "a number above 0, up to 1")
+
+
+def why_idle(cfg: float, base_cfg: float, skip_below: float = 1.0) -> list[str]:
+    if 1 < cfg < skip_below:
+        return ["guides no step, since skip_below is above the sampler's cfg. Lower skip_below."]
+    return ["has no room for feedback. Set base_cfg below the sampler's cfg."] * (1 < cfg <= base_cfg)
 
 
 def feedback(log_posterior: Floats, pi: float) -> Floats:
@@ -43,26 +57,27 @@ class PosteriorLaw(Law):
     @abstractmethod
     def change(self, last: Call, step: int, level: Level) -> Floats | float: ...
 
-    def advance(self, last: Call | None, step: int, level: Level, ceiling: float) -> Floats:
+    def plan(self, last: Call | None, call: Call, x: Tensor) -> None:
+        call.state = self._advanced(last, call.step, call.level, call.ceiling)
+        call.scale = np.minimum(feedback(call.state, self._pi) + (self._base - 1) * call.in_interval, call.ceiling)
+
+    def _advanced(self, last: Call | None, step: int, level: Level, ceiling: float) -> Floats:
         if last:
-            moved = last.log_posterior + self.change(last, step, level)
+            moved = last.state + self.change(last, step, level)
         else:
             start = self.drifted(0, self.setup.schedule[0])
             moved = self.pooled(np.nan_to_num(self.setup.inherited, nan=start))
         # A ceiling lowered for a few steps caps the scale, but must not erase the posterior.
         return np.minimum(np.maximum(moved, self._lowest(max(ceiling, self.setup.cfg))), CAP)
 
-    def scale(self, log_posterior: Floats, level: Level, ceiling: float, in_interval: bool) -> Floats:
-        return np.minimum(feedback(log_posterior, self._pi) + (self._base - 1) * in_interval, ceiling)
-
     def hand_over(self, last: Call | None, step: int) -> Floats:
         if self._lowest(self.setup.cfg) < 0:
-            return super().hand_over(last, step)
+            return self._advanced(last, step, self.setup.schedule[-1], self.setup.cfg)
         # A cfg this close to base_cfg pinned the posterior above its start, so it says nothing about the image.
         return np.full_like(self.setup.inherited, self.drifted(step, self.setup.schedule[-1]))
 
     def remarks(self) -> list[str]:
-        return ["has no room for feedback. Set base_cfg below the sampler's cfg."] * (1 < self.setup.cfg <= self._base)
+        return why_idle(self.setup.cfg, self._base)
 
     def _lowest(self, cfg: float) -> float:
         # At cfg 1 nothing is guided, so it falls freely, ready for a later sampler that does guide.

@@ -57,7 +57,7 @@ class _PublishedLaw(PosteriorLaw):
         return -self._offset * step
 
     def observe(self, call: Call, x: Tensor, positive: Tensor, difference: Tensor, weight: Tensor | None) -> None:
-        direction = difference if weight is None else difference * weight
+        x, direction = x.detach(), difference if weight is None else difference * weight
         middle = positive.sub(difference, alpha=0.5)
         noise = x.sub(middle, alpha=call.level.signal)
         along = {"noise": _along(noise, direction), "middle": _along(middle, direction)}
@@ -68,7 +68,7 @@ class _PublishedLaw(PosteriorLaw):
         if not last.memory or last.memory[0].shape != x.shape:  # a step that resizes the latent explains nothing
             return {}
         start, direction, along = last.memory
-        return {"move": _along(x - start, direction), **along}
+        return {"move": _along(x.detach() - start, direction), **along}
 
     def change(self, last: Call, step: int, level: Level) -> Floats | float:
         """Eq. 11's difference of squared norms over twice the variance, factored so that no large sums cancel."""
@@ -83,7 +83,7 @@ class _PublishedLaw(PosteriorLaw):
 
 
 def _along(spent: Tensor, direction: Tensor) -> Tensor:
-    return spent.mul_(direction).flatten(1).sum(1)
+    return spent.mul_(direction).sum(tuple(range(1, spent.ndim)), keepdim=True)
 
 
 def _variance(before: Level, after: Level) -> float:

@@ -1,6 +1,7 @@
 """Where and when predictions are evidence. Outside a conditioning's reach, ComfyUI leaves them at zero."""
 
 import math
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,9 @@ class Reach:
     def runs(self, time: float) -> bool:
         return self.always or any(low <= time <= high for low, high, _ in self._parts)
 
+    def parts_at(self, time: float) -> tuple[bool, ...]:
+        return tuple(low <= time <= high for low, high, _ in self._parts)
+
     def fills_image(self, time: float) -> bool:
         return self.always or any(whole and low <= time <= high for low, high, whole in self._parts)
 
@@ -34,12 +38,20 @@ class Coverage:
         self._mask, self._reshape = mask, options.get("denoise_mask_function")
         self._extra = {"model": guider, "sigmas": sigmas}
 
-    def weight(self, positive: Tensor, other: Tensor, away: Reach, time: float, timestep: Tensor) -> Tensor | None:
+    def kind(self, time: float) -> Hashable:
+        """Which prompts are in play. None where one side leaves part of the image out."""
+        if self.positive.fills_image(time) and self.negative.fills_image(time):
+            return self.positive.parts_at(time), self.negative.parts_at(time)
+        return None
+
+    def weight(
+        self, positive: Tensor, other: Tensor | None, away: Reach, time: float, timestep: Tensor
+    ) -> Tensor | None:
         """None where every element counts alike."""
         weight = self._mask if self._mask is not None and self._mask.shape[2:] == positive.shape[2:] else None
         if weight is not None and self._reshape:  # Differential Diffusion opens its mask as the run goes on
             weight = self._reshape(timestep, weight, extra_options=self._extra)
-        if self.positive.fills_image(time) and away.fills_image(time):
+        if other is None or (self.positive.fills_image(time) and away.fills_image(time)):
             return weight
         covered = (positive != 0) & (other != 0)
         return covered.float() if weight is None else weight * covered

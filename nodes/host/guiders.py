@@ -48,6 +48,10 @@ def steered_from(guider: Any, positive: Tensor, others: dict[str, Tensor]) -> Te
     return other
 
 
+def mixes_one_pair(guider: Any) -> bool:
+    return guider.original_conds.keys() <= {POSITIVE, NEGATIVE} and not _splits_audio(guider)
+
+
 def _is_dual(guider: Any) -> bool:
     return hasattr(guider, "cfg1") and hasattr(guider, "cfg2")
 

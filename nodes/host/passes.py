@@ -13,7 +13,7 @@ def count_passes(options: Options, recorder: Recorder) -> None:
     """`options` must be this run's own copy."""
 
     def count(sign: int, executor: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
-        recorder.model_passes += sign * len(x[0] if isinstance(x, list) else x)  # a list is video and audio
+        recorder.model_passes += sign * (x[0] if isinstance(x, list) else x).shape[0]  # a list is video and audio
         return executor(x, *args, **kwargs)
 
     around = wrappers(options)

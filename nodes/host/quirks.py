@@ -5,10 +5,16 @@ from typing import Any
 from comfy.model_base import SVD_img2vid
 from comfy.patcher_extension import WrappersMP
 
+from ...fbg.reuse import REPAID
+from . import guiders
+
 Options = dict[str, Any]
 
 _OFF_SCHEDULE = {"dpm_fast", "dpm_adaptive"}
 _TRIAL_AT_NEXT_SIGMA = {"heun", "heunpp2", "exp_heun_2_x0", "exp_heun_2_x0_sde"}
+# These extrapolate from three steps or more, which magnifies a correction.
+_HIGH_ORDER = {"lms", "ipndm", "ipndm_v", "deis", "unipc", "unipc_bh2", "dpmpp_3m_sde", "dpmpp_3m_sde_gpu"}
+_CANNOT_REPAY = {"lcm", "lcm_upscale", "sa_solver", "sa_solver_pece", *_OFF_SCHEDULE}
 _PER_FRAME_CFG = ("VideoLinearCFGGuidance.", "VideoTriangleCFGGuidance.")
 _STATELESS_WRAPPERS = {"ADE_groupnormed_diffusion_model", "hidream_o1_patch_seam_smoothing"}
 
@@ -27,6 +33,10 @@ def tries_next_sigma(sampler: Any) -> bool:
     return sampler_name(sampler) in _TRIAL_AT_NEXT_SIGMA
 
 
+def share_repaid(sampler: Any) -> float:
+    return 0.3 if sampler_name(sampler) in _HIGH_ORDER else REPAID
+
+
 def has_no_noise(model_sampling: Any) -> bool:
     return any(kind.__name__ == "IMG_TO_IMG_FLOW" for kind in type(model_sampling).__mro__)
 
@@ -34,7 +44,7 @@ def has_no_noise(model_sampling: Any) -> bool:
 def batch_is_frames(guider: Any, options: Options) -> bool:
     return (
         isinstance(guider.inner_model, SVD_img2vid)
-        or getattr(options.get("sampler_cfg_function"), "__qualname__", "").startswith(_PER_FRAME_CFG)
+        or _made_by(options, _PER_FRAME_CFG)
         or getattr(options.get("context_handler"), "dim", None) == 0
         or bool(guider.model_patcher.get_additional_models_with_key("ADE"))
     )
@@ -66,3 +76,18 @@ def why_every_pass_runs(options: Options, sampler: Any, only_weak: bool) -> str 
     if sampler_name(sampler) == "ar_video":
         return "the sampler ar_video keeps state for each pass"
     return None
+
+
+def why_no_estimates(guider: Any, options: Options, sampler: Any) -> str | None:
+    name = sampler_name(sampler)
+    if not guiders.mixes_one_pair(guider) or _made_by(options, "PerpNeg."):
+        return "this guider steers in more than one direction"
+    if "lazycache" in wrappers(options).get(WrappersMP.PREDICT_NOISE, {}):
+        return "LazyCache would repeat each correction"
+    if name in _CANNOT_REPAY or (("cfg_pp" in name or "cfgpp" in name) and not name.startswith("euler")):
+        return f"the sampler {name} would drift with estimates"
+    return None
+
+
+def _made_by(options: Options, nodes: str | tuple[str, ...]) -> bool:
+    return getattr(options.get("sampler_cfg_function"), "__qualname__", "").startswith(nodes)

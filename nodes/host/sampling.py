@@ -14,7 +14,6 @@ from . import guiders, handover, quirks, store
 from .coverage import Coverage
 from .levels import noise_levels
 from .passes import count_passes
-from .progress import show_scale
 from .seam import KEY, Seam
 from .weak import WeakModel
 
@@ -57,7 +56,7 @@ class Sampling:
         count_passes(options, recorder)
         # ComfyUI keeps a failed run's traceback, so nothing that holds a latent may stay within its reach.
         with ExitStack() as cleanup:
-            cleanup.callback(run.steps.release)
+            cleanup.callback(run.release)
             if is_idle := quirks.has_no_noise(guider.inner_model.model_sampling):
                 recorder.remark("did nothing, since this model turns one image into another without noise.")
             else:
@@ -70,8 +69,11 @@ class Sampling:
                     count_passes(weak.options, recorder)
                 if reason := quirks.why_every_pass_runs(options, sampler, only_weak):
                     recorder.remark(f"skips no pass here, since {reason}.")
-                seam = Seam(run, guider, Coverage(guider, sigmas, mask, options), weak, may_skip=not reason)
+                seam = Seam(run, guider, Coverage(guider, sigmas, mask, options), weak, noise.shape, not reason)
                 seam.install(options)
+                if run.law.reuse_span() and not reason and (why := quirks.why_no_estimates(guider, options, sampler)):
+                    recorder.remark(f"runs a real negative at every guided step here, since {why}.")
+                    seam.may_estimate = False
                 cleanup.callback(seam.close_step)
                 callback = partial(self._on_step, run, seam, guider, sampler, callback)
             samples = executor(guider, sigmas, extra_args, callback, noise, latent, mask, *args, **kwargs)
@@ -91,6 +93,7 @@ class Sampling:
         run = Run(
             guidance, guiders.ceiling(guider), times, levels, len(noise), earlier=earlier, name=name,
             shared=quirks.batch_is_frames(guider, options), on_schedule=quirks.follows_schedule(sampler),
+            repaid=quirks.share_repaid(sampler),
         )  # fmt: skip
         if run.law.needs_exact_steps and not run.steps.on_schedule:
             raise _cannot_follow(run, sampler)
@@ -110,9 +113,7 @@ class Sampling:
         if not seam.close_step():
             run.steps.forget()
         call = run.steps.commit()
-        if run.steps.last:
-            show_scale(run.steps.last)
-        else:
+        if not run.steps.last:
             run.recorder.remark(
                 f"did nothing, since the guider {type(guider).__name__} or the sampler "
                 f"{quirks.sampler_name(sampler)} mixes predictions where it cannot see the cfg. Try KSampler."

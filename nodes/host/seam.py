@@ -39,10 +39,12 @@ class _Asking:
 
 
 class Seam:
-    def __init__(self, run: Run, guider: Any, coverage: Coverage, weak: WeakModel | None, may_skip: bool) -> None:
-        self.next_is_trial = False
+    def __init__(
+        self, run: Run, guider: Any, coverage: Coverage, weak: WeakModel | None, shape: torch.Size, may_skip: bool
+    ) -> None:
+        self.next_is_trial, self.may_estimate = False, may_skip
         self._run, self._guider, self._coverage, self._weak, self._may_skip = run, guider, coverage, weak, may_skip
-        self._roles, self._batch = guiders.roles(guider), len(run.recorder.broken)
+        self._roles, self._shape = guiders.roles(guider), shape
         self._true_cfg: dict[float, float] = {}  # where a guider mixes at another cfg than it shows
         self._now: _Asking | None = None
         self._inside = self._shares_predictions = False
@@ -66,7 +68,7 @@ class Seam:
     def predictions(
         self, executor: Any, model: Any, conds: Conds, x: Tensor, timestep: Tensor, options: Options
     ) -> list[Tensor]:
-        if self._inside or len(x) != self._batch:
+        if self._inside or x.shape[0] != self._shape[0]:
             return executor(model, conds, x, timestep, options)
         roles = [self._role(cond) for cond in conds]
         now = self._now if self._now and self._now.timestep is timestep else None
@@ -104,13 +106,19 @@ class Seam:
     def _plan(self, x: Tensor, timestep: Tensor, time: Tensor | float, cfg: float, may_guide: bool = True) -> _Asking:
         self._now = None  # frees the last predictions
         trial, self.next_is_trial = self.next_is_trial, False
-        call = self._run.plan(x, time, cfg, trial=trial, may_guide=may_guide, has_negative=self._coverage.negative.runs)
+        # A part of the latent, such as a tile, cannot stand in for the next part.
+        kind = self._coverage.kind if self.may_estimate and x.shape == self._shape else lambda _: None
+        has_negative = self._coverage.negative.runs
+        call = self._run.plan(x, time, cfg, trial=trial, may_guide=may_guide, has_negative=has_negative, kind=kind)
         self._now = _Asking(x, timestep, cfg, call)
         return self._now
 
     def _is_unwanted(self, now: _Asking, role: str) -> bool:
         source = now.call.source
-        return self._may_skip and now.cfg != 1 and (source is Source.NONE or (source, role) == (Source.WEAK, NEGATIVE))
+        is_replaced = role == NEGATIVE and (
+            source is Source.WEAK or (source is Source.ESTIMATE and not now.call.applied)
+        )
+        return self._may_skip and now.cfg != 1 and (source is Source.NONE or is_replaced)
 
     def _pulled(self, now: _Asking, x: Tensor, positive: Any, others: list[Any], cfg: float) -> list[Tensor]:
         call, run, coverage = now.call, self._run, self._coverage
@@ -119,7 +127,8 @@ class Seam:
             others = [(role, self._weak(x, now.timestep) if role == NEGATIVE else other) for role, other in others]
             away = coverage.positive
         if not call.applied and call.source is not Source.NONE and coverage.positive.runs(time) and away.runs(time):
-            other = guiders.steered_from(self._guider, positive, dict(others)) if cfg else others[0][1]
+            other = others[0][1]
+            other = guiders.steered_from(self._guider, positive, dict(others)) if cfg and other is not None else other
             pulled = run.resolve(
                 call, x, positive, other, cfg, coverage.weight(positive, other, away, time, now.timestep)
             )
@@ -136,10 +145,11 @@ class Seam:
         is_pair = self._role(args.get("cond")) in (POSITIVE, UNKNOWN, None) and (not now or len(now.others) < 2)
         pulled = bool(now and now.call.applied)
         missed = cfg != now.cfg if now and pulled else bool(args.get("uncond")) and not (now and cfg == 1)
-        if was_mixed or not (is_pair and missed) or len(x) != self._batch:
+        if was_mixed or not (is_pair and missed) or x.shape[0] != self._shape[0]:
             return self._mend(args)
         positive, used = args["cond_denoised"], args["uncond_denoised"]
         other = now.others[0] if now and now.others else used
+        self.may_estimate = False
         if now:
             self._run.retract(now.call)
             self._true_cfg = {guiders.ceiling(self._guider): cfg} if cfg != 1 else self._true_cfg

@@ -37,13 +37,12 @@ def one_trace(server, **inputs):
     return traces(server.run(graph), node)[0]
 
 
-def test_the_sampler_shows_its_scale_and_the_tracer_its_plot(server):
+def test_the_tracer_shows_its_plot_and_nothing_is_left_on_the_sampler(server):
     graph = DemoGraph()
     sampler = graph.sample(seed=1)
     tracer = graph.add("FBGTracer", latent=sampler)
     result = server.run(graph)
-    assert [node for node, _ in result.texts] == [sampler.id] * 8
-    assert result.texts[0][1] == "Guidance scale 1.68 (cfg 4)"
+    assert result.texts == []
     (file,) = result.outputs[tracer.id]["images"]
     assert server.get(f"/view?type=temp&filename={file['filename']}").content.startswith(b"\x89PNG")
 
