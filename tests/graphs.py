@@ -10,6 +10,7 @@ from devtools.in_process import node, pack_module
 from devtools.tiny_models import closed_form, prompt
 
 DATA = Path(__file__).parent / "data"
+CURVES = json.loads((DATA / "real-model-gaps.json").read_text())
 POSITIVE, NEGATIVE = prompt(1), prompt(0)
 SAVED = {
     "strength": 1.0, "base_cfg": 1.5, "ramp_percent": 0.25, "pi": 0.85, "typical_gap": 0.016, "skip_below": 1.1,
@@ -43,6 +44,21 @@ def lively(kind="eps", **options):
         return (0.028 + 0.015 * first.tanh()) * unit.cos() / (1 + (sigma / 20) ** 2)
 
     return with_gap(gap, kind, **options)
+
+
+def real_gap(name):
+    """A real model's gap as a function for `with_gap`, and that model's kind."""
+    curve = CURVES[name]
+    kind = curve["family"].split(",")[0]
+    sampling = steady(kind=kind).model.model_sampling
+    times = np.array([sampling.percent_to_sigma(max(percent, 1e-6)) for percent in curve["percent"]])
+    sigmas = times / (1 - times) if kind == "flow" else times
+    return lambda x, sigma: float(np.interp(-sigma.item(), -sigmas, curve["gap"])), kind
+
+
+def calibrated_or(kind, model, **settings):
+    """Any guidance node by its id, with Apply FBG standing for the calibrated law."""
+    return fbg(model, **settings) if kind == "FBGApply" else node(kind, model=model, **settings)
 
 
 def empty(*shape):

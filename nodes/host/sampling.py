@@ -53,7 +53,6 @@ class Sampling:
         sampler, options, guidance = executor.class_obj, extra_args["model_options"], self._patch.guidance
         run = self._start(guider, sampler, sigmas, noise, options)
         recorder, first, last = run.recorder, run.steps.schedule[0], run.steps.schedule[-1]
-        count_passes(options, recorder)
         # ComfyUI keeps a failed run's traceback, so nothing that holds a latent may stay within its reach.
         with ExitStack() as cleanup:
             cleanup.callback(run.release)
@@ -76,6 +75,7 @@ class Sampling:
                     seam.may_estimate = False
                 cleanup.callback(seam.close_step)
                 callback = partial(self._on_step, run, seam, guider, sampler, callback)
+            count_passes(options, recorder)
             samples = executor(guider, sigmas, extra_args, callback, noise, latent, mask, *args, **kwargs)
             if recorder.model_passes and not (run.steps.index or is_idle):
                 recorder.remark("could not follow this sampler, which reports no steps. Use another.")

@@ -193,6 +193,7 @@ def under(kind, model, cfg=7.0):
 
 
 OURS = {
+    "automatic": lambda model: node("FBGAuto", model=model, save_passes=False),
     "calibrated": fbg,
     "published": lambda model: node("FBGPaper", model=model),
     "interval": lig,

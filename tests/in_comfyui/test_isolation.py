@@ -6,14 +6,14 @@ import comfy.sample
 import pytest
 import torch
 from comfy import model_management
-from graphs import custom, empty, fbg, first_half, lively, node, same, sample, second_half, trace
+from graphs import calibrated_or, custom, empty, fbg, first_half, lively, node, same, sample, second_half, trace
 from torch.overrides import TorchFunctionMode
 
 from devtools.environment import ROOT
 from devtools.in_process import pack_module
 from devtools.tiny_models import prompt
 
-FORMS = ["FBGApply", "FBGPaper"]
+FORMS = ["FBGAuto", "FBGApply", "FBGPaper"]
 SHAPE = (2, 4, 7, 11)
 
 
@@ -36,15 +36,15 @@ def live_latents():
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_cancelled_run_leaves_nothing_for_the_next(form):
-    used, latent = node(form, model=lively()), {"samples": torch.ones(1, 4, 12, 12)}
+    used, latent = calibrated_or(form, lively()), {"samples": torch.ones(1, 4, 12, 12)}
     with pytest.raises(model_management.InterruptProcessingException):
         sample_with_callback(used, cancel)
-    same(sample(used, latent, denoise=0.2), sample(node(form, model=lively()), latent, denoise=0.2), 0)
+    same(sample(used, latent, denoise=0.2), sample(calibrated_or(form, lively()), latent, denoise=0.2), 0)
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_seeds_a_b_a(form):
-    model = node(form, model=lively())
+    model = calibrated_or(form, lively())
     first, _, again = (sample(model, seed=seed) for seed in (1, 2, 1))
     same(first, again, 0)
 
@@ -72,19 +72,22 @@ def test_the_trace_survives_a_cast_to_half_precision():
     assert trace({"samples": result["samples"].half().float()}) is trace(result)
 
 
-@pytest.mark.parametrize(("form", "allowed"), [("FBGApply", 0), ("FBGPaper", 2)])
+@pytest.mark.parametrize(("form", "allowed"), [("FBGAuto", 1), ("FBGApply", 0), ("FBGPaper", 2)])
 def test_latents_kept_between_steps_and_after_the_run(form, allowed):
     def count(model):
         counts, before = [], live_latents()
-        sample_with_callback(model, lambda step, *_: counts.append(live_latents() - before) if step > 2 else None, 5)
+        sample_with_callback(
+            model, lambda step, *_: counts.append(live_latents() - before) if step in (2, 3) else None, 20
+        )
         return max(counts), live_latents() - before
 
     model = lively()
-    stock, (during, after) = count(model)[0], count(node(form, model=model))
+    stock, (during, after) = count(model)[0], count(calibrated_or(form, model))
     assert (during - stock, after) == (allowed, 0)
 
 
-def test_a_failed_run_holds_no_more_latents_than_stock():
+@pytest.mark.parametrize("form", FORMS)
+def test_a_failed_run_holds_no_more_latents_than_stock(form):
     def held_by_error(model):
         before = live_latents()
         with pytest.raises(model_management.InterruptProcessingException) as error:
@@ -94,7 +97,7 @@ def test_a_failed_run_holds_no_more_latents_than_stock():
         return count
 
     model = lively()
-    assert held_by_error(node("FBGPaper", model=model)) <= held_by_error(model)
+    assert held_by_error(calibrated_or(form, model)) <= held_by_error(model)
 
 
 def test_memory_is_flat_over_two_thousand_runs():
@@ -136,16 +139,16 @@ def test_one_read_from_the_device_per_model_call_and_no_float64(form):
         return watcher.reads
 
     model = lively()
-    patched = node(form, model=model)
+    patched = calibrated_or(form, model)
     sample(patched)
-    assert (reads(patched, 15) - reads(patched, 5)) - (reads(model, 15) - reads(model, 5)) == 10
+    assert (reads(patched, 25) - reads(patched, 15)) - (reads(model, 25) - reads(model, 15)) == 10
 
 
 @pytest.mark.skipif(model_management.get_torch_device().type == "cpu", reason="needs CUDA or MPS")
 @pytest.mark.parametrize("form", FORMS)
 def test_a_gpu_gives_the_cpus_curve_and_is_left_empty(form):
     def run(model):
-        patched = node(form, model=model)
+        patched = calibrated_or(form, model)
         return trace(second_half(patched, first_half(patched, empty(*SHAPE)))).scales
 
     on_cpu = lively("flow")

@@ -7,6 +7,7 @@ from graphs import (
     NEGATIVE,
     POSITIVE,
     advanced_inputs,
+    calibrated_or,
     empty,
     fbg,
     lively,
@@ -22,13 +23,13 @@ from graphs import (
 from devtools.in_process import outputs
 from devtools.tiny_models import prompt
 
-FORMS = ["FBGApply", "FBGPaper"]
+FORMS = ["FBGAuto", "FBGApply", "FBGPaper"]
 
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("shape", [(2, 4, 50), (2, 4, 8, 8), (2, 4, 3, 8, 8)], ids=["audio", "image", "video"])
 def test_one_scale_per_clip(shape, form):
-    scales = trace(sample(node(form, model=lively("flow")), empty(*shape))).scales
+    scales = trace(sample(calibrated_or(form, lively("flow")), empty(*shape))).scales
     assert scales.shape == (20, 2)
     assert not np.allclose(*scales.T)
 
@@ -36,10 +37,10 @@ def test_one_scale_per_clip(shape, form):
 @pytest.mark.parametrize("form", FORMS)
 def test_audio_packed_with_video(form):
     latent = {"samples": NestedTensor([torch.zeros(2, 4, 3, 4, 4), torch.zeros(2, 4, 10)])}
-    result = sample(node(form, model=lively("flow")), latent)
+    result = sample(calibrated_or(form, lively("flow")), latent)
     assert result["samples"].is_nested
     assert trace(result).scales.shape == (20, 2)
-    guider = node("CFGGuider", model=node(form, model=lively("flow")), positive=POSITIVE, negative=NEGATIVE)
+    guider = node("CFGGuider", model=calibrated_or(form, lively("flow")), positive=POSITIVE, negative=NEGATIVE)
     result, denoised = outputs("SamplerCustomAdvanced", **advanced_inputs(guider, latent))
     assert trace(denoised) is trace(result)
 
@@ -47,11 +48,12 @@ def test_audio_packed_with_video(form):
 @pytest.mark.parametrize(
     "patch",
     [
+        lambda model: node("FBGAuto", model=model),
         lambda model: node("FBGInterval", model=fbg(model)),
         lambda model: node("FBGInterval", model=fbg(model, base_cfg=1.0, pi=0.99, strength=0.1, skip_below=1.3)),
         lambda model: node("FBGInterval", model=node("FBGPaper", model=model)),
     ],
-    ids=["default", "skipping", "published"],
+    ids=["automatic", "calibrated", "skipping", "published"],
 )
 def test_each_image_of_a_batch_is_as_if_alone(patch):
     model = patch(lively())
@@ -79,11 +81,12 @@ def svd():
     [
         lambda: fbg(lively(), share_across_batch=True),
         lambda: fbg(svd()),
+        lambda: node("FBGAuto", model=svd()),
         lambda: node("FBGPaper", model=svd()),
         lambda: fbg(node("VideoLinearCFGGuidance", model=lively())),
         lambda: node("VideoTriangleCFGGuidance", model=fbg(lively())),
     ],
-    ids=["asked", "svd", "svd-published", "linear", "triangle"],
+    ids=["asked", "svd", "svd-automatic", "svd-published", "linear", "triangle"],
 )
 def test_frames_share_one_scale(build):
     scales = trace(sample(build(), empty(5, 4, 8, 8))).scales
@@ -99,7 +102,7 @@ def test_only_the_masked_region_is_evidence(form):
 
     def run(outside):
         gap = torch.tensor([0.02] * 4 + [outside] * 4)
-        return trace(sample(node(form, model=with_gap(lambda x, sigma: gap.to(x))), latent))
+        return trace(sample(calibrated_or(form, with_gap(lambda x, sigma: gap.to(x))), latent))
 
     assert run(0.5).gap == pytest.approx(0.02, rel=1e-3)
     np.testing.assert_allclose(run(0.5).scales, run(0.0).scales, rtol=1e-4)
@@ -130,8 +133,9 @@ def test_where_a_regional_negative_does_not_reach_is_not_evidence():
 @pytest.mark.parametrize("form", FORMS)
 def test_a_negative_limited_to_some_steps_gives_neither_evidence_nor_guidance_elsewhere(form):
     limited = node("ConditioningSetTimestepRange", conditioning=NEGATIVE, start=0.1, end=0.52)
-    result = trace(sample(node(form, model=steady(0.02, "flow")), negative=limited))
-    assert result.gaps[3:11, 0] == pytest.approx(0.02, rel=1e-3)
+    result = trace(sample(calibrated_or(form, steady(0.02, "flow")), negative=limited))
+    measured = [step for step in range(3, 11) if result.negatives[step] != "estimated"]
+    assert result.gaps[measured, 0] == pytest.approx([0.02] * (4 if form == "FBGAuto" else 8), rel=1e-3)
     assert np.isnan(result.gaps[[0, 1, *range(11, 20)]]).all()
     assert (result.scales[11:] == 1).all()
 
@@ -148,7 +152,7 @@ def test_one_nan_image_leaves_the_others_alone_and_is_reported(form, caplog):
         return denoised
 
     network.denoise = denoise
-    expected, result = (sample(node(form, model=model), empty(3, 4, 8, 8)) for model in (healthy, broken))
+    expected, result = (sample(calibrated_or(form, model), empty(3, 4, 8, 8)) for model in (healthy, broken))
     same({"samples": result["samples"][::2]}, {"samples": expected["samples"][::2]})
     content = strict_json(trace(result).to_json())
     assert None not in content["samples"][1]["scale"]

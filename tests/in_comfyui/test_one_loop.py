@@ -10,6 +10,7 @@ from fbg.playground.samplers import flow_times
 
 LAWS = {
     "none": (None, None),
+    "automatic": ("FBGApply", fbg.Automatic()),
     "calibrated": ("FBGApply", fbg.Portable(base_cfg=1.0, typical_gap=0.03, skip_below=1.3, end_percent=0.85)),
     "shared": ("FBGApply", fbg.Portable(typical_gap=0.03, share_across_batch=True)),
     "published": ("FBGPaper", fbg.Published(offset=0.3, temperature=2.0)),

@@ -8,6 +8,7 @@ from graphs import empty, fbg, held, lively, node, same, sample, steady, trace
 
 PAIR = empty(2, 4, 8, 8)
 SKIPPING = {
+    "automatic": lambda model: node("FBGAuto", model=model),
     "interval": lambda model: node("FBGInterval", model=model, start=0.35, end=0.55),
     "end_percent": lambda model: fbg(model, end_percent=0.6),
 }

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from graphs import (
+    calibrated_or,
     differ,
     empty,
     fbg,
@@ -80,11 +81,11 @@ def test_a_patch_that_is_not_linear_sees_a_weaker_negative_at_the_graphs_cfg(cas
     assert (run(held(patch(model), 3.0))["samples"] - expected).norm() / expected.norm() < 1e-4
 
 
-@pytest.mark.parametrize("form", ["FBGApply", "FBGPaper"])
+@pytest.mark.parametrize("form", ["FBGAuto", "FBGApply", "FBGPaper"])
 @pytest.mark.parametrize("case", PATCHES, indirect=True)
 def test_both_act_in_either_order(case, form):
     model, patch, run = case
-    ours = lambda model: node(form, model=model)  # noqa: E731
+    ours = lambda model: calibrated_or(form, model)  # noqa: E731
     both = run(ours(patch(model)))
     same(run(patch(ours(model))), both, 0)
     assert trace(both).scales.shape == (8, 1)
@@ -113,7 +114,9 @@ def test_a_cache_still_saves_passes_and_they_are_counted(case, form):
     result = trace(
         run(
             patch(
-                node(form, model=model, base_cfg=1.0, pi=0.999) if form != "FBGInterval" else node(form, model=model)
+                calibrated_or(form, model, base_cfg=1.0, pi=0.999)
+                if form != "FBGInterval"
+                else calibrated_or(form, model)
             ),
             steps=20,
         )

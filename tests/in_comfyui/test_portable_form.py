@@ -1,13 +1,13 @@
-import json
 import math
 
 import numpy as np
 import pytest
 import torch
 from graphs import (
-    DATA,
+    CURVES,
     NEGATIVE,
     POSITIVE,
+    SAVED,
     advanced_inputs,
     custom,
     differ,
@@ -16,6 +16,7 @@ from graphs import (
     held,
     lively,
     node,
+    real_gap,
     same,
     sample,
     steady,
@@ -25,16 +26,9 @@ from graphs import (
 
 from devtools.in_process import outputs
 
-CURVES = json.loads((DATA / "real-model-gaps.json").read_text())
-
 
 def replay(name, steps, shape=(1, 4, 8, 8), **settings):
-    curve = CURVES[name]
-    kind = curve["family"].split(",")[0]
-    sampling = steady(kind=kind).model.model_sampling
-    times = np.array([sampling.percent_to_sigma(max(percent, 1e-6)) for percent in curve["percent"]])
-    sigmas = times / (1 - times) if kind == "flow" else times
-    model = with_gap(lambda x, sigma: np.interp(-sigma.item(), -sigmas, curve["gap"]), kind)
+    model = with_gap(*real_gap(name))
     return trace(
         sample(fbg(model, **settings), empty(*shape), steps=steps, cfg=4.0 if name == "anima" else 7.5)
     ).scales.mean()
@@ -77,7 +71,7 @@ def test_without_evidence_feedback_reaches_three_at_the_ramp():
 @pytest.mark.parametrize("kind", ["eps", "flow"])
 def test_the_guider_and_the_patch_give_the_same_picture(kind):
     model, latent = lively(kind), empty(3, 4, 8, 8)
-    guider = node("FBGGuider", model=model, positive=POSITIVE, negative=NEGATIVE, cfg=7.0, strength=0.8)
+    guider = node("FBGGuider", model=model, positive=POSITIVE, negative=NEGATIVE, cfg=7.0, **SAVED | {"strength": 0.8})
     inputs = advanced_inputs(guider, latent)
     result, denoised = outputs("SamplerCustomAdvanced", **inputs)
     assert trace(denoised) is trace(result)
@@ -86,7 +80,7 @@ def test_the_guider_and_the_patch_give_the_same_picture(kind):
     assert differ(result, sample(model, latent))
 
 
-@pytest.mark.parametrize("kind", ["FBGApply", "FBGPaper", "FBGInterval"])
+@pytest.mark.parametrize("kind", ["FBGAuto", "FBGApply", "FBGPaper", "FBGInterval"])
 @pytest.mark.parametrize("cfg", [1.0, 0.5])
 def test_at_cfg_one_or_less_the_result_is_stocks(kind, cfg):
     model = lively()
@@ -139,7 +133,8 @@ def test_the_negative_pass_is_really_skipped_and_counted():
         ("FBGApply", "strength", -1),
         ("FBGApply", "base_cfg", 0.5),
         ("FBGApply", "ramp_percent", 0),
-        ("FBGApply", "typical_gap", 0),
+        ("FBGApply", "typical_gap", -1),
+        ("FBGAuto", "strength", math.nan),
         ("FBGApply", "end_percent", 0),
         ("FBGApply", "skip_below", math.inf),
         ("FBGGuider", "cfg", math.nan),

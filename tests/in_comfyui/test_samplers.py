@@ -7,7 +7,7 @@ from comfy import model_sampling
 from comfy.k_diffusion import sampling
 from comfy.k_diffusion.sampling import sample_euler
 from comfy.samplers import KSAMPLER, KSampler, ksampler
-from graphs import custom, empty, fbg, held, lively, node, same, sample, steady, strict_json, trace
+from graphs import calibrated_or, custom, empty, fbg, held, lively, node, same, sample, steady, strict_json, trace
 
 from devtools.in_process import NODES
 
@@ -57,13 +57,13 @@ def test_a_held_scale_is_stock_cfg(sampler):
     )
 
 
-@pytest.mark.parametrize("form", ["FBGApply", "FBGPaper"])
+@pytest.mark.parametrize("form", ["FBGAuto", "FBGApply", "FBGPaper"])
 @pytest.mark.parametrize("kind", ["eps", "flow"])
 @pytest.mark.parametrize(
     "sigmas", [[0.9], [1.0, 0.0], [1.0, 1.0, 0.6, 0.6, 0.2, 0.0], [0.9, 0.4, 0.7, 0.2, 0.0], [0.01, 0.5, 0.9]], ids=str
 )
 def test_odd_schedules_are_finite_with_a_row_per_step(sigmas, kind, form):
-    result = custom(node(form, model=lively(kind)), sigmas)
+    result = custom(calibrated_or(form, lively(kind)), sigmas)
     scales = strict_json(trace(result).to_json())["samples"][0]["scale"]
     assert len(scales) == len(sigmas) - 1
     assert all(1 <= scale <= 7 for scale in scales)
@@ -129,7 +129,7 @@ def euler_with(extra):
 SIGMAS = [9.0, 5.0, 3.0, 2.0, 1.0, 0.5, 0.0]
 
 
-@pytest.mark.parametrize("form", ["FBGApply", "FBGPaper"])
+@pytest.mark.parametrize("form", ["FBGAuto", "FBGApply", "FBGPaper"])
 def test_late_and_closing_reports_and_substeps_add_no_rows(form):
     def as_res4lyf(denoise, x, step, report):
         denoise(x, 0.9 * SIGMAS[step])
@@ -137,10 +137,10 @@ def test_late_and_closing_reports_and_substeps_add_no_rows(form):
             report(number)
         return x
 
-    model = node(form, model=lively())
+    model = calibrated_or(form, lively())
     result = trace(custom(model, SIGMAS, sampler=euler_with(as_res4lyf)))
     np.testing.assert_allclose(result.scales, trace(custom(model, SIGMAS)).scales, rtol=1e-4)
-    assert result.model_passes == 24
+    assert result.model_passes == 24 - result.saved_passes
 
 
 def test_a_sampler_that_enters_a_padded_schedule_part_way():
@@ -170,23 +170,24 @@ def test_a_rejected_step_is_not_counted_twice():
 
 
 @pytest.mark.skipif(not hasattr(sampling, "sample_ar_video"), reason="this ComfyUI has no ar_video")
-@pytest.mark.parametrize("form", ["FBGApply", "FBGPaper"])
+@pytest.mark.parametrize("form", ["FBGAuto", "FBGApply", "FBGPaper"])
 def test_each_block_of_an_autoregressive_video_has_its_own_posterior(form):
     model = steady(kind="flow")
     network = model.model.diffusion_model
     network.init_kv_caches = network.init_crossattn_caches = lambda *_: []
     network.denoise = lambda x, sigma, prompt, known=network.denoise: known(x, sigma.clamp(min=1e-3), prompt)
     blocks = ksampler("ar_video", {"num_frame_per_block": 2})
-    result = trace(custom(node(form, model=model), [1.0, 0.9, 0.7, 0.4, 0.0], empty(1, 4, 5, 4, 4), blocks))
+    result = trace(custom(calibrated_or(form, model), [1.0, 0.9, 0.7, 0.4, 0.0], empty(1, 4, 5, 4, 4), blocks))
     assert [stage.first_step for stage in result.stages] == [0, 4, 8]
-    assert result.log_posteriors[::4, 0].tolist() == [0, 0, 0]
-    assert (result.log_posteriors[1::4] != 0).all()
+    first, *later = result.log_posteriors[:, 0].reshape(3, 4)
+    assert first.std() > 0.05
+    assert [block[0] for block in later] == [first[0]] * 2
 
 
-@pytest.mark.parametrize("form", ["FBGApply", "FBGPaper"])
+@pytest.mark.parametrize("form", ["FBGAuto", "FBGApply", "FBGPaper"])
 def test_a_sampler_that_enlarges_the_latent_as_it_goes(form):
     sampler = node("SamplerLCMUpscale", scale_ratio=2.0, upscale_method="bilinear")
-    result = custom(node(form, model=steady(0.02)), SIGMAS, sampler=sampler)
+    result = custom(calibrated_or(form, steady(0.02)), SIGMAS, sampler=sampler)
     assert result["samples"].shape == (1, 4, 16, 16)
-    assert trace(result).gaps[:, 0] == pytest.approx([0.02] * 6, rel=1e-3)
-    assert trace(result).scales[-1, 0] > 2
+    assert trace(result).gaps[:5, 0] == pytest.approx([0.02] * 5, rel=1e-3)
+    assert trace(result).scales[4, 0] > 2

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from comfy.nested_tensor import NestedTensor
-from graphs import custom, empty, fbg, first_half, lively, node, same, sample, second_half, steady, trace
+from graphs import calibrated_or, custom, empty, fbg, first_half, lively, node, same, sample, second_half, steady, trace
 
 from devtools.in_process import NODES, pack_module
 
@@ -61,7 +61,7 @@ def test_says_when_there_is_nothing_to_continue(patch_first, inputs):
 @pytest.mark.parametrize("first", [("FBGApply", 1.0), ("FBGInterval", 7.0)], ids=["cfg-1", "no-feedback"])
 def test_a_first_half_without_feedback_does_not_hold_back_the_second(first):
     model = steady(0.016, "flow")
-    result = trace(second_half(fbg(model), first_half(node(first[0], model=model), cfg=first[1])))
+    result = trace(second_half(fbg(model), first_half(calibrated_or(first[0], model), cfg=first[1])))
     assert len(result.scales) == 20
     assert result.scales[10, 0] == pytest.approx(7)
 
@@ -69,7 +69,7 @@ def test_a_first_half_without_feedback_does_not_hold_back_the_second(first):
 @pytest.mark.parametrize("form", ["FBGApply", "FBGPaper"])
 @pytest.mark.parametrize("cfg", [1.2, 1.5, 1.6])
 def test_a_first_half_with_no_room_above_base_cfg_is_as_one_at_cfg_one(cfg, form):
-    model = node(form, model=steady(0.016, "flow"))
+    model = calibrated_or(form, steady(0.016, "flow"))
     low, one = (trace(second_half(model, first_half(model, cfg=each))).scales[10:] for each in (cfg, 1.0))
     assert low[0, 0] == one[0, 0] == pytest.approx(7)
 

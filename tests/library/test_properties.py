@@ -4,13 +4,17 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fbg import Guidance, Guide, Interval, NoiseLevels, Portable, Published, SettingError, WeakGuide
+from fbg import Automatic, Guidance, Guide, Interval, NoiseLevels, Portable, Published, SettingError, WeakGuide
 
 LEVELS = {"flow": NoiseLevels.flow(3.0), "edm": NoiseLevels.edm()}
 pis, bases = st.floats(0.334, 0.99999), st.floats(1, 12)
 portables = st.builds(
     Portable, st.just(0) | st.floats(1e-3, 100), bases, st.floats(0.01, 1), pis, st.floats(1e-4, 10), st.floats(1, 3),
     st.booleans(), st.floats(0.01, 1),
+)  # fmt: skip
+automatics = st.builds(
+    Automatic, st.just(0) | st.floats(1e-3, 100), bases, st.floats(0.01, 1), pis, st.floats(1, 3), st.booleans(),
+    st.floats(0.01, 1), st.booleans(),
 )  # fmt: skip
 papers = st.builds(Published, pis, st.floats(0, 0.999), st.floats(0.001, 1), bases)
 intervals = st.none() | st.builds(Interval, st.just("percent"), st.floats(0, 0.49), st.floats(0.5, 1))
@@ -29,7 +33,7 @@ def scales(guidance, cfg, kind, schedule, gaps):
     return guide.finish(x).scales
 
 
-@given(st.builds(Guidance, portables | papers | st.none(), intervals), cfgs, kinds, schedules, gap_lists)
+@given(st.builds(Guidance, automatics | portables | papers | st.none(), intervals), cfgs, kinds, schedules, gap_lists)
 def test_the_scale_is_finite_and_between_one_and_cfg(guidance, cfg, kind, schedule, gaps):
     result = scales(guidance, cfg, kind, schedule, gaps)
     assert result.shape == (len(schedule) - 1, 2)

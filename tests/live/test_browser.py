@@ -147,7 +147,7 @@ def test_every_node_has_help_and_tooltips_in_one_category(server):
     ours = {
         kind: info for kind, info in server.get("/object_info").json().items() if PACK_NAME in info["python_module"]
     }
-    assert len(ours) == 11
+    assert len(ours) == 12
     for kind, info in ours.items():
         inputs = info["input"].get("required", {}) | info["input"].get("optional", {})
         help_page = server.get(f"/extensions/{PACK_NAME}/docs/{kind}.md")
