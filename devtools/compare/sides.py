@@ -1,0 +1,133 @@
+"""The two graphs that are compared."""
+
+import uuid
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from . import Refusal, finding
+from .finding import Field
+from .wiring import Nodes, Wiring, is_link, links, reach
+
+PLAIN, FEEDBACK = SIDES = ("without", "with")
+NEEDED = ("FBGAuto", "FBGInterval", "FBGTracer", "PreviewAny", "CFGGuider")
+AT_CFG_1 = "Feedback Guidance does nothing at cfg 1, so both sides would be the same. Use a workflow with a higher cfg."
+_FEEDBACK_NODES = ("FBGAuto", "FBGApply", "FBGPaper", "FBGGuider")
+_MODEL_NODES = ("FBGAuto", "FBGApply", "FBGPaper", "FBGInterval", "FBGWeakGuide")
+_WHOLE_RUN = {"unit": "percent", "start": 0.0, "end": 1.0}  # stock CFG to the last bit, with a trace
+_SERVER_FOLDER = "fbg-compare"
+
+
+@dataclass(frozen=True)
+class Sides:
+    graphs: dict[str, Nodes]  # with neither prompt nor seed, so equal for two exports of one workflow
+    prompt_fields: list[Field]
+    seed_fields: list[Field]
+    samplers: list[str]  # the guided ones
+    unshared: set[str]  # those samplers and all after them: what one side cannot take from the other's cache
+    outputs: list[str]
+    watchers: dict[str, str]  # for a sampler, the node that shows its trace
+    earlier: dict[str, set[str]]  # for a sampler, the nodes that it waits for
+    notes: list[str]
+
+    def graph(self, side: str, text: str, seed: int) -> Nodes:
+        nodes = deepcopy(self.graphs[side])
+        _fill(nodes, self.prompt_fields, text)
+        _fill(nodes, self.seed_fields, seed)
+        # ComfyUI does not pass an unknown input on, but its cache counts it. So every sampler runs for real.
+        for id in self.samplers:
+            nodes[id]["inputs"]["fbg_compare_run"] = uuid.uuid4().hex
+        return nodes
+
+
+def make_sides(nodes: Nodes, schemas: dict[str, Any], settings: dict[str, Any], prompt_nodes: list[str]) -> Sides:
+    plain = _without_pack(nodes, schemas)
+    users = finding.model_users(plain)
+    guided = [id for id in users if finding.is_guided(plain, id)]
+    if not users:
+        raise Refusal(
+            "Found no sampler that takes a MODEL and feeds an output such as Save Image. Feedback Guidance cannot "
+            "reach packs that bring a model type of their own, such as WanVideoWrapper."
+        )
+    if not guided:
+        found = (f"{plain.name(id)} is at cfg {max(finding.cfgs(plain, id), default=1):g}" for id in users)
+        raise Refusal(f"{', and '.join(found)}. {AT_CFG_1}")
+    samplers = finding.samplers_of(plain, guided)
+    unshared = plain.downstream(samplers)
+    outputs = sorted(id for id in unshared if plain.schema(id)["output_node"])
+    prompt_fields, seed_fields = finding.prompt_fields(plain, prompt_nodes), finding.seed_fields(plain)
+    traced = [id for id in samplers if plain.gives(id, "LATENT")]
+    notes = [_where_prompts_go(plain, id, name) for id, name in prompt_fields]
+    notes += [f"{plain.name(id)} has no cfg above 1, so it is left alone." for id in users if id not in guided]
+    notes += [
+        f"{plain.name(id)} gives no latent, so its passes are not counted." for id in samplers if id not in traced
+    ]
+    if not seed_fields:
+        notes.append("Found no seed to set, so every seed may give the same result.")
+
+    own, graphs = Wiring(nodes, schemas), {}
+    if kept := sorted(id for id in own.upstream(outputs) if own.kind(id) in (*_MODEL_NODES, *_FEEDBACK_NODES)):
+        notes.append(f"Only the side with Feedback Guidance keeps {', '.join(map(own.name, kept))}, as you set it.")
+    for side, wiring in {PLAIN: plain, FEEDBACK: own}.items():
+        graph = {id: _node(node["class_type"], **node["inputs"]) for id, node in wiring.nodes.items()}
+        added: Nodes = {}
+        for id in (id for id in guided if side == PLAIN or not _has_feedback(own, id)):
+            kind, inputs = ("FBGInterval", _WHOLE_RUN) if side == PLAIN else ("FBGAuto", settings)
+            wired, name = graph[id]["inputs"], finding.model_input(wiring, id)
+            added[f"fbg-model-{id}"] = _node(kind, model=wired[name], **inputs)
+            wired[name] = [f"fbg-model-{id}", 0]
+        for id in traced:
+            added[f"fbg-tracer-{id}"] = _node("FBGTracer", latent=[id, plain.schema(id)["output"].index("LATENT")])
+            added[f"fbg-trace-{id}"] = _node("PreviewAny", source=[f"fbg-tracer-{id}", 3])
+        _fill(graph, [*prompt_fields, *seed_fields], None)
+        for id in (id for id in outputs if "filename_prefix" in graph[id]["inputs"]):
+            graph[id]["inputs"]["filename_prefix"] = f"{_SERVER_FOLDER}/{side}"
+        graphs[side] = _needed_by(graph | added, [*outputs, *added])
+    return Sides(
+        graphs, prompt_fields, seed_fields, samplers, unshared, outputs, {id: f"fbg-trace-{id}" for id in traced},
+        {id: plain.upstream([id]) - {id} for id in traced}, notes,
+    )  # fmt: skip
+
+
+def _without_pack(nodes: Nodes, schemas: dict[str, Any]) -> Wiring:
+    """The workflow with this pack's guidance bypassed, less what only a Tracer or no output at all needs."""
+    wiring = Wiring(deepcopy(nodes), schemas)
+    for id, node in wiring.nodes.items():
+        if node["class_type"] == "FBGGuider":
+            stock = ("model", "positive", "negative", "cfg")
+            node |= _node("CFGGuider", **{name: value for name, value in node["inputs"].items() if name in stock})
+        elif node["class_type"] in _MODEL_NODES and "model" in links(node):
+            for other in wiring.nodes.values():
+                other["inputs"] |= {name: node["inputs"]["model"] for name, to in links(other).items() if to[0] == id}
+    plots = wiring.downstream(id for id in nodes if wiring.kind(id) == "FBGTracer")
+    outputs = [id for id in nodes if wiring.schema(id)["output_node"] and id not in plots]
+    return Wiring(_needed_by(wiring.nodes, outputs), schemas)
+
+
+def _where_prompts_go(wiring: Wiring, id: str, name: str) -> str:
+    value = wiring.value(id, name)
+    cut_off = f", in place of what {wiring.name(value[0])} gives. --prompt-node changes that" if is_link(value) else ""
+    return f"The prompts go into '{name}' of {wiring.name(id)}{cut_off}."
+
+
+def _has_feedback(wiring: Wiring, user: str) -> bool:
+    def model_sources(id: str) -> list[str]:
+        sources = (source for source, _ in wiring.live_links(id).values())
+        return [each for each in sources if wiring.gives(each, "MODEL") or wiring.kind(each) == "ComfySwitchNode"]
+
+    return any(wiring.kind(id) in _FEEDBACK_NODES for id in reach([user], model_sources))
+
+
+def _needed_by(nodes: Nodes, ids: list[str]) -> Nodes:
+    needed = reach(ids, lambda id: [source for source, _ in links(nodes[id]).values()])
+    return {id: node for id, node in nodes.items() if id in needed}
+
+
+def _node(kind: str, /, **inputs: Any) -> dict[str, Any]:
+    return {"class_type": kind, "inputs": inputs}
+
+
+def _fill(nodes: Nodes, fields: list[Field], value: Any) -> None:
+    for id, name in fields:
+        if id in nodes:
+            nodes[id]["inputs"][name] = value
