@@ -3,12 +3,15 @@
 import multiprocessing
 import os
 import platform
+import re
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, TypeVar
 
 import torch
 from tqdm import tqdm
+
+from devtools.environment import ROOT
 
 Result = TypeVar("Result")
 
@@ -31,6 +34,17 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
 
 def settings_text(values: dict[str, float]) -> str:
     return ", ".join(f"{name} {value:g}" for name, value in values.items())
+
+
+def write_sections(texts: dict[str, str]) -> None:
+    """Into the README and the docs, each between `<!-- name -->` and `<!-- end -->`."""
+
+    def filled(place: re.Match[str]) -> str:
+        return f"<!-- {place[1]} -->\n\n{texts[place[1]]}<!-- end -->" if place[1] in texts else place[0]
+
+    for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        page = re.sub(r"<!-- ([\w-]+) -->.*?<!-- end -->", filled, path.read_text("utf-8"), flags=re.DOTALL)
+        path.write_text(page, "utf-8", newline="\n")
 
 
 def machine() -> str:

@@ -17,10 +17,13 @@ from tqdm import tqdm
 from devtools.environment import ROOT
 from devtools.in_process import node, pack_module
 from devtools.tiny_models import around, prompt, unet
+from fbg import Portable
 
-from .report import machine, table
+from .report import machine, table, write_sections
 
 SIZES = {"SDXL": (4, 128, 128), "Flux, Qwen": (16, 128, 128), "Wan, 81 frames of 480p": (16, 21, 60, 104)}
+# Seconds, the U-Net's width, and the latent. A GPU needs a larger network to be kept busy.
+NETWORKS = {"cpu": [(80, 64, (1, 4, 64, 64))], "cuda": [(30, 320, (1, 4, 128, 128)), (30, 320, (4, 4, 128, 128))]}
 _LOAD_TIME = """
 import asyncio, importlib, sys, time, devtools.in_process as started
 for name in [name for name in sys.modules if name.startswith(started.pack_module("fbg").__name__[:-4])]:
@@ -41,7 +44,7 @@ class Free(torch.nn.Module):
         return output.view(-1, *[1] * (x.ndim - 1)).expand_as(x)
 
 
-def sampler(model: Any, shape: Sequence[int], width: int, steps: int = 20) -> Callable[[], Any]:
+def sampler(model: Any, shape: Sequence[int], width: int, steps: int = 20) -> Callable[..., Any]:
     inputs = {
         "positive": prompt(1, width),
         "negative": prompt(0, width),
@@ -71,36 +74,44 @@ def ratio(ours: list[float], stock: list[float]) -> float:
 
 def overhead(seconds: float, sizes: dict[str, tuple[int, ...]]) -> str:
     stock, rows = around(Free(), "flow"), []
-    models = [stock, node("FBGApply", model=stock), node("FBGPaper", model=stock)]
+    models = {
+        "Feedback Guidance": node("FBGAuto", model=stock),
+        "save_passes off": node("FBGAuto", model=stock, save_passes=False),
+        "Calibrated, every step": node("FBGApply", model=stock, **vars(Portable())),
+        "Apply FBG (Paper)": node("FBGPaper", model=stock),
+    }
     for name, batch in tqdm([(name, batch) for name in sizes for batch in (1, 10)], "Free denoiser"):
         stock.model.latent_format.latent_channels = sizes[name][0]  # or KSampler cuts the empty latent down
-        runs = [sampler(model, (batch, *sizes[name]), 1) for model in models]
+        runs = [sampler(model, (batch, *sizes[name]), 1) for model in (stock, *models.values())]
         assert runs[0]()["samples"].shape[1:] == sizes[name]
         base, *ours = timed(runs, seconds, 3)
         rows.append(
-            [name, batch, f"{1000 * statistics.median(base) / 20:.2f}", *(f"{ratio(each, base):.3f}" for each in ours)]
+            [name, batch, f"{1000 * statistics.median(base) / 20:.2f}", *(f"{ratio(each, base):.2f}" for each in ours)]
         )
-    return table(["Latent", "Batch", "Stock, ms a step", "Apply FBG", "Apply FBG (Paper)"], rows)
+    return table(["Latent", "Batch", "Stock, ms a step", *models], rows)
 
 
-def with_network(seconds: float, side: int) -> str:
-    stock = unet(64)
+def with_network(seconds: float, channels: int, shape: tuple[int, ...]) -> str:
+    stock = unet(channels)
     models = {
         "Stock CFG again": stock,
-        "Apply FBG": node("FBGApply", model=stock),
-        "Apply FBG, end_percent 0.6": node("FBGApply", model=stock, end_percent=0.6),
+        "Feedback Guidance": node("FBGAuto", model=stock),
+        "save_passes off": node("FBGAuto", model=stock, save_passes=False),
+        "Calibrated, every step": node("FBGApply", model=stock, **vars(Portable())),
         "LIG Interval, 0.35 to 0.55": node("FBGInterval", model=stock, start=0.35, end=0.55),
     }
-    runs = [sampler(model, (1, 4, side, side), 16) for model in (stock, *models.values())]
-    passes = [40] + [pack_module("nodes.host.store").recall(run()["samples"]).model_passes for run in runs[2:]]
-    base, *ours = timed(runs, seconds, 3)
+    runs = [sampler(model, shape, 16) for model in (stock, *models.values())]
+    passes = [40 * shape[0]] + [pack_module("nodes.tracer").trace_of("latent", run()).model_passes for run in runs[2:]]
+    base, *ours, unguided = timed([*runs, partial(runs[0], cfg=1.0)], seconds, 3)
     rows = [
-        [name, f"{count / 40:.2f}", f"{ratio(each, base):.3f}"]
-        for name, count, each in zip(models, passes, ours, strict=True)
+        [name, f"{count / passes[0]:.3f}", f"{ratio(each, base):.3f}"]
+        for name, count, each in zip(
+            [*models, "Stock at cfg 1"], [*passes, passes[0] / 2], [*ours, unguided], strict=True
+        )
     ]
-    return table(
-        [f"U-Net, {1000 * statistics.median(base) / 20:.0f} ms a step", "Share of passes", "Share of time"], rows
-    )
+    size, step = " x ".join(map(str, shape)), 1000 * statistics.median(base) / 20
+    header = f"U-Net {channels} wide, latent {size}, {step:.0f} ms a step"
+    return table([header, "Share of passes", "Share of time"], rows)
 
 
 def main() -> None:
@@ -109,12 +120,19 @@ def main() -> None:
         "--smoke", action="store_true", help="tiny latents only: shows that it runs, and measures nothing"
     )
     smoke = parser.parse_args().smoke
-    print(overhead(0, {"tiny": (4, 8, 8)}) if smoke else overhead(10, SIZES), flush=True)
-    print(with_network(0, 4) if smoke else with_network(80, 64), flush=True)
-    loading = subprocess.run([sys.executable, "-c", _LOAD_TIME], cwd=ROOT, check=True, capture_output=True, text=True)
     device = importlib.import_module("comfy.model_management").get_torch_device()
-    name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
-    print(f"Loading the pack: {1000 * float(loading.stdout.split()[-1]):.0f} ms. Device {name}; {machine()}")
+    text = overhead(0, {"tiny": (4, 8, 8)}) if smoke else overhead(3 if device.type == "cuda" else 10, SIZES)
+    for network in [(0, 32, (1, 4, 4, 4))] if smoke else NETWORKS.get(device.type, NETWORKS["cpu"]):
+        text += with_network(*network)
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else machine()
+    if not smoke:
+        loading = subprocess.run(
+            [sys.executable, "-c", _LOAD_TIME], cwd=ROOT, check=True, capture_output=True, text=True
+        )
+        text += f"Loading the pack takes {1000 * float(loading.stdout.split()[-1]):.0f} ms. "
+        text += f"Measured on {name}, with ComfyUI {importlib.import_module('comfyui_version').__version__}.\n\n"
+        write_sections({f"speed-{device.type}": text})
+    print(text)
 
 
 if __name__ == "__main__":

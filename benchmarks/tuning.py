@@ -1,7 +1,9 @@
-"""The one search that every method gets, with the same number of trials."""
+"""Searches for a method's best settings."""
 
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 Values = dict[str, float]
@@ -27,3 +29,22 @@ def tune(knobs: Mapping[str, Knob], cost: Callable[[Values], float], trials: int
         if (value := cost(trial)) < lowest:
             best, lowest = trial, value
     return best
+
+
+def converge(grids: Mapping[str, tuple[Sequence[float], float]], cost: Callable[[Values], float]) -> Values:
+    """Walks along each knob's values from its start, until no neighbour on any knob is better."""
+    costs = cache(lambda places: cost(values(places)))
+
+    def values(places: tuple[int, ...]) -> Values:
+        return {name: grid[place] for (name, (grid, _)), place in zip(grids.items(), places, strict=True)}
+
+    best, before = tuple(grid.index(start) for grid, start in grids.values()), None
+    while best != before:
+        before = best
+        for (knob, (grid, _)), move in product(enumerate(grids.values()), (1, -1)):
+            while 0 <= best[knob] + move < len(grid):
+                trial = (*best[:knob], best[knob] + move, *best[knob + 1 :])
+                if not costs(trial) < costs(best):
+                    break
+                best = trial
+    return values(best)

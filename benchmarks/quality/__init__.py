@@ -1,1 +1,1 @@
-"""Picture quality against model passes, on the demo model."""
+"""Picture quality against model passes, on the demo model and the scene model."""

@@ -1,132 +1,161 @@
-"""Draws a run's pictures and scores them. The functions here run in worker processes."""
+"""Draws a method's pictures through KSampler and scores them. The functions here run in worker processes."""
 
+import hashlib
+import json
+import logging
+import math
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from fbg.playground.fashion import data, prompts
-from fbg.playground.fashion.draw import draw
-from fbg.playground.fashion.network import load_network
+from devtools.environment import ROOT
 
-from ..tuning import tune
+from ..tuning import converge
 from . import judges
-from .methods import KNOBS, Run
+from .methods import EVERY_NEGATIVE, GRIDS, OURS, Method
+from .subjects import SUBJECTS, Subject
 
-GROUPS = ("memorised", "common", "rare", "unseen")
-TUNING_SEED, HELD_OUT_SEEDS = 0, (1, 2, 3, 4, 5)
-# Tuning minimises the distance plus this for each pass, so that a pass must earn its keep.
-PRICE_OF_A_PASS = 0.2
-_REFERENCE_SEED, _BATCH = 100, 64
+TUNING_SEED, REFERENCE_SEED, HELD_OUT_SEED = 1, 2, 3
+_BATCH = 100
+# For each figure: its value, then its value without each block of the pictures in turn.
+Scores = dict[str, Any]
 
 
 class Plan(NamedTuple):
     data: Path
-    classifier: Path
-    reference_images: int = 10_000
-    images_per_seed: int = 1_000
-    sweep_images: int = 512
-    trials: int = 10
+    saved: Path  # finished runs, for resuming
+    reference: int = 4_000
+    pictures: int = 800
+    hard: int = 400
+    memorised: int = 32
+    tuning: int = 600
+    blocks: int = 8
     steps: int = 20
+    features: int = 384  # all of DINOv2's
 
 
-class Scores(NamedTuple):
-    distance: float
-    error: float  # the jackknife standard error over seeds
-    precision: float
-    recall: float
-    follows: float
+class Drawn(NamedTuple):
+    pictures: Tensor
     passes: float
-    mean_scale: float
     curve: list[float]
-    plain_distance: float  # without grain
-    pixel_error: float
 
 
-class Options(NamedTuple):
-    seeds: tuple[int, ...]
-    images: int  # for each seed
-    group: str = "all"
-    neighbours: bool = False
-    plain: bool = False
+def evaluate(
+    plan: Plan, name: str, method: Method | None, everything: bool = True, seed: int = HELD_OUT_SEED
+) -> Scores:
+    """A method of None scores real pictures. A run that has been scored with this code is read back."""
+    key = json.dumps(
+        [plan[2:], name, method, everything, seed, _code(bool(method and method.name in (OURS, EVERY_NEGATIVE)))]
+    )
+    path = plan.saved / f"{hashlib.sha256(key.encode()).hexdigest()[:20]}.json"
+    if not path.exists():
+        unfinished = path.with_suffix(".part")
+        unfinished.write_text(json.dumps(_scored(plan, name, method, everything, seed)), "utf-8")
+        unfinished.replace(path)
+    return json.loads(path.read_text("utf-8"))
 
 
-_dino, _network = cache(judges.load_dino), cache(load_network)
-_classifier, _load = cache(judges.Classifier.load), cache(data.load)
+def tuned(plan: Plan, name: str, method: Method) -> tuple[Method, Scores]:
+    """The settings with the lowest distance on the tuning seed, and their scores on the held-out one."""
 
+    def distance(values: dict[str, float]) -> float:
+        if values.get("start", 0) >= values.get("end", 1):
+            return math.inf
+        trial = method._replace(values=values)
+        return evaluate(plan._replace(pictures=plan.tuning, blocks=0), name, trial, False, TUNING_SEED)["distance"][0]
 
-def real_pictures(plan: Plan, group: str, seed: int, count: int) -> tuple[Tensor, Tensor]:
-    """The reference comes from the training split. Each other seed has its own part of the test split."""
-    generator = torch.Generator().manual_seed(seed)
-    if group == "memorised":
-        pictures, labels = data.famous(*_load(plan.data, "train"))
-        return pictures[torch.arange(count) % len(labels)], labels[torch.arange(count) % len(labels)]
-    seen = data.frequencies()
-    weights = {"all": seen, "common": seen == 1, "rare": (seen > 0) & (seen < 1), "unseen": seen == 0}[group]
-    split, first = ("train", 0) if seed == _REFERENCE_SEED else ("t10k", seed * plan.images_per_seed)
-    greys, items = (part[first : first + count] for part in _load(plan.data, split))
-    labels = data.draw_labels(items, weights.float(), generator)
-    return data.paint(greys, labels, generator), labels
-
-
-@cache
-def _reference(plan: Plan, group: str, grain: bool) -> Tensor:
-    count = plan.reference_images if group == "all" and grain else plan.reference_images // 5
-    pictures, _ = real_pictures(plan, group, _REFERENCE_SEED, count)
-    return _dino()(judges.with_grain(pictures, _REFERENCE_SEED) if grain else pictures)
-
-
-def _drawn(run: Run, labels: Tensor, seed: int) -> tuple[Tensor, np.ndarray]:
-    generator, (cfg, guidance) = torch.Generator().manual_seed(1_000 + seed), run.settings()
-    parts = [
-        draw(_network(), words, cfg, guidance, generator, run.steps, run.ancestral)
-        for words in prompts.embed(labels).split(_BATCH)
-    ]
-    return torch.cat([pictures for pictures, _ in parts]), np.hstack([trace.scales for _, trace in parts])
+    method = method._replace(values=converge(GRIDS[method.name], distance))
+    return method, evaluate(plan, name, method)
 
 
 @torch.inference_mode()
-def evaluate(plan: Plan, run: Run | None, options: Options) -> Scores:
-    """A run of None scores the real pictures, which is the floor."""
-    reals = [real_pictures(plan, options.group, seed, options.images) for seed in options.seeds]
-    parts = [
-        _drawn(run, labels, seed) if run else (real, np.ones((1, len(real))))
-        for seed, (real, labels) in zip(options.seeds, reals, strict=True)
-    ]
-    pictures, scales = torch.cat([part for part, _ in parts]), np.hstack([part for _, part in parts])
-    real, labels = (torch.cat(side) for side in zip(*reals, strict=True))
-    nan = float("nan")
-    distance = error = precision = recall = follows = plain = nan
-    if options.group != "memorised":
-        reference, features = _reference(plan, options.group, True), _dino()(judges.with_grain(pictures, 2_000))
-        distance = judges.frechet_distance(reference, features)
-        error = _jackknife(lambda kept: judges.frechet_distance(reference, kept), features.chunk(len(options.seeds)))
-        follows = _classifier(plan.classifier).follows(pictures, labels).float().mean().item()
-        if options.neighbours:
-            precision, recall = judges.precision_and_recall(reference[: len(features)], features)
-        if options.plain:
-            plain = judges.frechet_distance(_reference(plan, "all", False), _dino()(pictures[: len(pictures) * 2 // 5]))
-    # As if each image were sampled alone: a batch skips a pass only where all of its images can.
-    passes = len(scales) + (scales != 1).sum(0).mean()
-    pixel_error = 127.5 * (pictures - real).square().mean().sqrt().item() if options.group == "memorised" else nan
-    curve = scales.mean(1).tolist()
-    return Scores(distance, error, precision, recall, follows, passes, scales.mean(), curve, plain, pixel_error)
+def _scored(plan: Plan, name: str, method: Method | None, everything: bool, seed: int) -> Scores:
+    subject, generator = _subject(name, plan.data), torch.Generator().manual_seed(seed)
+
+    def draw(count: int, hard: bool) -> tuple[Drawn, Tensor]:
+        if method is None:
+            pictures, labels = subject.real(count, generator, hard, "t10k")
+            return Drawn(pictures, math.nan, []), labels
+        labels = subject.prompts(count, generator, hard)
+        return _draw(subject, method, labels, plan.steps, 2 * seed + hard), labels
+
+    def with_errors(statistic: Callable[..., Any], *columns: Tensor) -> list[Any]:
+        block = torch.arange(len(columns[0])) % max(plan.blocks, 1)
+        return [
+            torch.as_tensor(statistic(*(each[block != left] for each in columns))).tolist()
+            for left in range(-1, plan.blocks)
+        ]
+
+    usual, labels = draw(plan.pictures, False)
+    reference, features = _reference(name, plan.data, plan.reference), judges.features(usual.pictures, seed)
+    reference, features = reference[:, : plan.features], features[:, : plan.features]
+    scores: Scores = {"passes": usual.passes, "curves": {"usual": usual.curve}}
+    scores["distance"] = with_errors(lambda kept: judges.frechet_distance(reference, kept), features)
+    if not plan.blocks:
+        return scores
+    both = with_errors(lambda kept: judges.precision_and_recall(reference[: plan.pictures], kept), features)
+    scores["precision"], scores["recall"] = zip(*both, strict=True)
+    followed, common = subject.judge.follows(usual.pictures, labels), subject.is_common(labels)
+    scores["common"] = with_errors(lambda followed, common: followed[common].float().mean(), followed, common)
+    if everything:
+        hard, labels = draw(plan.hard, True)
+        scores["hard"] = with_errors(torch.mean, subject.judge.follows(hard.pictures, labels).float())
+        # Repeated in a row, so that each block holds all of the famous pictures.
+        true, labels = (each.repeat_interleave(plan.memorised // len(each), 0) for each in subject.famous())
+        famous = _draw(subject, method, labels, plan.steps, 0) if method else Drawn(true, math.nan, [])
+        errors = (famous.pictures - true).square().flatten(1).mean(1)
+        scores["memorised"] = with_errors(lambda kept: 127.5 * kept.mean().sqrt(), errors)
+        scores["curves"] |= {"hard": hard.curve, "memorised": famous.curve}
+    return scores
 
 
-def _jackknife(statistic: Callable[[Tensor], float], parts: tuple[Tensor, ...]) -> float:
-    if len(parts) == 1:
-        return float("nan")
-    values = [statistic(torch.cat(parts[:index] + parts[index + 1 :])) for index in range(len(parts))]
-    return float(np.std(values) * (len(parts) - 1) ** 0.5)
+def _draw(subject: Subject, method: Method, labels: Tensor, steps: int, seed: int) -> Drawn:
+    from devtools.in_process import node, pack_module
+
+    logging.disable(logging.WARNING)
+    stock, pictures, scales, passes = _model(subject), [], [], []
+    negative = [[subject.context(torch.full_like(labels[:1], -1)), {}]]
+    with stock.model.diffusion_model.register_forward_hook(lambda _, __, output: passes.append(len(output))):
+        for index, batch in enumerate(labels.split(_BATCH)):
+            model, rival = method.patched(stock)
+            latent = node(
+                "KSampler", model=model, positive=[[subject.context(batch), {}]], negative=negative,
+                latent_image={"samples": torch.zeros(len(batch), *subject.shape)}, seed=10_000 * seed + index,
+                steps=method.steps(steps), cfg=method.values["cfg"], sampler_name=method.sampler, scheduler="simple",
+            )  # fmt: skip
+            pictures.append(subject.decode(latent["samples"]))
+            passes.append(-rival.unneeded if rival else 0)
+            if method.name == OURS:
+                scales.append(torch.tensor(pack_module("nodes.tracer").trace_of("latent", latent).scales))
+    curve = torch.cat(scales, dim=1).mean(1).round(decimals=3).tolist() if scales else []
+    return Drawn(torch.cat(pictures), sum(passes) / len(labels), curve)
 
 
-def tuned(plan: Plan, run: Run) -> Run:
-    def cost(values: dict[str, float]) -> float:
-        scores = evaluate(plan, run.changed(**values), Options((TUNING_SEED,), plan.sweep_images))
-        return scores.distance + PRICE_OF_A_PASS * scores.passes
+@cache
+def _code(with_law: bool) -> str:
+    """Changes with whatever decides a run's pictures or scores. The released nodes' pictures never change."""
+    patterns = [f"benchmarks/quality/{name}.*" for name in ("classifier", "judges", "lab", "rivals", "subjects")]
+    patterns += ["benchmarks/scenes/*.*", "fbg/playground/fashion/*.*"]
+    patterns += ["fbg/*.py", "fbg/laws/*.py", "nodes/host/*.py", "nodes/feedback.py"] * with_law
+    paths = [path for pattern in patterns for path in sorted(ROOT.glob(pattern))]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
-    return run.changed(**tune(KNOBS[run.method], cost, plan.trials))
+
+@cache
+def _subject(name: str, data: Path) -> Subject:
+    return SUBJECTS[name](data)
+
+
+@cache
+def _model(subject: Subject) -> Any:
+    return subject.model()
+
+
+@cache
+def _reference(name: str, data: Path, count: int) -> Tensor:
+    pictures, _ = _subject(name, data).real(count, torch.Generator().manual_seed(REFERENCE_SEED), False, "train")
+    return judges.features(pictures, REFERENCE_SEED)

@@ -1,64 +1,69 @@
 """Which runs the benchmark makes."""
 
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, as_completed
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..report import each
-from .lab import GROUPS, HELD_OUT_SEEDS, Options, Plan, evaluate, tuned
-from .methods import DEFAULTS, ENDLESS, PURE, TABLE, Run
+from tqdm import tqdm
 
-# Section, then a row for each run: its fields and its scores.
-Results = dict[str, list[dict[str, Any]]]
-RIVALS = ("CFG", "LIG", PURE)
+from .lab import Plan, Scores, evaluate, tuned
+from .methods import EVERY_NEGATIVE, OURS, PAPER_TABLE, REPLAY, RIVALS, UNGUIDED, Method
+from .subjects import SUBJECTS
+
+CFGS = (4.0, 8.0)
+QUICK = {"reference": 500, "pictures": 100, "hard": 48, "memorised": 16, "blocks": 4}
+SMOKE = {
+    "reference": 16,
+    "pictures": 16,
+    "hard": 2,
+    "memorised": 4,
+    "tuning": 2,
+    "blocks": 2,
+    "steps": 2,
+    "features": 8,
+}
+REAL = Method("real pictures", {})
 
 
-def measure(pool: ProcessPoolExecutor, plan: Plan, sweeps: bool) -> Results:
-    steps = plan.steps
-    runs = [Run(method, {}, steps, ancestral) for ancestral, method in product((False, True), TABLE)]
-    runs += [Run(ENDLESS, {}, steps), Run(DEFAULTS, {}, steps)]
-    # About a third of CFG's passes.
-    runs += [Run("CFG", {}, round(steps / 3)), Run("LIG", {}, steps // 2), Run(PURE, {}, steps // 2)]
-    runs += [Run(ENDLESS, {}, steps // 2)]
-    runs = each(pool, "Tuning", tuned, [(plan, run) for run in runs])
-    best = {run.method: run for run in runs if run.steps == steps and not run.ancestral}
+class Result(NamedTuple):
+    table: str
+    subject: str
+    method: Method
+    scores: Scores
 
-    def scored(title: str, jobs: list[tuple[Any, Options]]) -> list[dict[str, Any]]:
-        scores = each(pool, title, evaluate, [(plan, *job) for job in jobs])
-        return [
-            (run or Run("real pictures", {}, 0))._asdict() | {"group": options.group} | score._asdict()
-            for (run, options), score in zip(jobs, scores, strict=True)
-        ]
 
-    held_out = Options(HELD_OUT_SEEDS, plan.images_per_seed, neighbours=True)
-    also_plain = [None, *(best[method] for method in ("unguided", *RIVALS))]
-    results = {
-        "table": scored("Held-out seeds", [(run, held_out._replace(plain=run in also_plain)) for run in [None, *runs]])
-    }
-    one_seed, small = Options(HELD_OUT_SEEDS[:1], plan.images_per_seed), Options(HELD_OUT_SEEDS[:1], plan.sweep_images)
-    most = None if sweeps else 2
+def measure(pool: ProcessPoolExecutor, plan: Plan, cfgs: tuple[float, ...], only_main: bool) -> list[Result]:
+    jobs: list[tuple[str, str, Method | None, Future[Any]]] = []
 
-    fewer = product(RIVALS, (0.3, 0.5, 0.7, 1)[:most])
-    results["passes"] = scored(
-        "Steps", [(best[method]._replace(steps=round(steps * share)), one_seed) for method, share in fewer]
-    )
-    stronger = [
-        best[method].changed(cfg=round(1 + share * (best[method].values["cfg"] - 1), 2))
-        for method, share in product(RIVALS, (0.1, 0.5, 1, 2.5)[:most])
+    def run(table: str, subject: str, method: Method, everything: bool = True) -> Future[Scores]:
+        job = pool.submit(evaluate, plan, subject, None if method is REAL else method, everything)
+        jobs.append((table, subject, method, job))
+        return job
+
+    def tune(table: str, subject: str, name: str, sampler: str = "euler") -> None:
+        jobs.append((table, subject, None, pool.submit(tuned, plan, subject, Method(name, {}, sampler))))
+
+    ours = {(s, cfg): run("main", s, Method(OURS, {"cfg": cfg})) for s, cfg in product(SUBJECTS, cfgs)}
+    if not only_main:
+        for name, subject in product(("LIG", "CFG"), SUBJECTS):  # the longest jobs first
+            tune("ceilings", subject, name)
+        tune("samplers", "demo", "CFG", "dpmpp_2m")
+    for subject, cfg, name in product(SUBJECTS, cfgs, RIVALS):
+        run("main", subject, Method(name, {"cfg": cfg}))
+    if not only_main:
+        for (subject, cfg), job in ours.items():
+            run("controls", subject, Method(EVERY_NEGATIVE, {"cfg": cfg}))
+            run("controls", subject, Method(REPLAY, {"cfg": cfg, "scales": job.result()["curves"]["usual"]}))
+        for subject, method in product(SUBJECTS, (Method(UNGUIDED, {"cfg": 1.0}), REAL)):
+            run("controls", subject, method)
+        for sampler, cfg in (("euler", 9.0), ("dpmpp_2m", 4.0), ("dpmpp_2m", 9.0)):
+            run("samplers", "demo", Method(OURS, {"cfg": cfg}, sampler))
+        for sampler, rows in PAPER_TABLE.items():
+            for name, values in rows.items():
+                run("paper", "demo", Method(name, values, sampler), everything=False)
+    for done in tqdm(as_completed(job for *_, job in jobs), "Runs", total=len(jobs)):
+        done.result()
+    return [
+        Result(table, subject, *((method, job.result()) if method else job.result()))
+        for table, subject, method, job in jobs
     ]
-    results["trade-off"] = scored(
-        "Precision and recall", [(run, one_seed._replace(neighbours=True)) for run in stronger]
-    )
-    timings = [
-        best["published FBG, pure"].changed(t0=t0, t1=t1)
-        for t0, t1 in product((0.5, 0.6, 0.7, 0.8)[:most], (0.35, 0.5, 0.65)[:most])
-    ] + [
-        best[PURE].changed(ramp_percent=ramp, end_percent=end)
-        for ramp, end in product((0.15, 0.25, 0.35, 0.45)[:most], (0.5, 0.7, 1.0)[:most])
-    ]
-    results["timing"] = scored("Timing settings", [(run, small) for run in timings])
-    fixed = [best["CFG"], best["CFG"].changed(cfg=4), best["LIG"], best[PURE], best[DEFAULTS]]
-    results["difficulty"] = scored(
-        "Prompt difficulty", [(run, small._replace(group=group)) for run, group in product(fixed, GROUPS)]
-    )
-    return results

@@ -1,53 +1,73 @@
-"""The methods compared, each with the knobs that tuning may turn."""
+"""The methods compared, each as the MODEL that a user would give KSampler."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from fbg import Guidance, Interval, Portable, Published
+from . import rivals
 
-from ..tuning import Knob, Values
-
-TYPICAL_GAP = 0.02  # the Tracer's gap for the demo model's common prompts
-
-_INTERVAL = {"start": Knob(0.35, 0, 0.6), "width": Knob(0.2, 0.1, 0.7)}
-_PUBLISHED = {"cfg": Knob(6, 2, 14), "t0": Knob(0.7, 0.5, 0.9), "t1": Knob(0.5, 0.2, 0.7)}
-_ENDLESS = {"cfg": Knob(5, 2, 14), "strength": Knob(1.2, 0.2, 3), "ramp_percent": Knob(0.3, 0.1, 0.6)}
-_PORTABLE = _ENDLESS | {"cfg": Knob(9, 2, 14), "end_percent": Knob(0.6, 0.4, 1)}
-_WITH_CFG, _WITH_LIG = {"base_cfg": Knob(1.3, 1.1, 2.5)}, {"base_cfg": Knob(3, 1.1, 8), **_INTERVAL}
-
-PURE, ENDLESS, DEFAULTS = "portable FBG, pure", "portable FBG, pure, without end_percent", "Apply FBG's defaults"
-TABLE = {
-    "unguided": {},
-    "CFG": {"cfg": Knob(2, 1, 4)},
-    "LIG": {"cfg": Knob(8, 2, 14), **_INTERVAL},
-    "published FBG, pure": _PUBLISHED,
-    "published FBG with CFG": _PUBLISHED | _WITH_CFG,
-    "published FBG with LIG": _PUBLISHED | _WITH_LIG,
-    PURE: _PORTABLE | {"skip_below": Knob(2, 1.1, 3)},
-    "portable FBG with CFG": _PORTABLE | _WITH_CFG,
-    "portable FBG with LIG": _PORTABLE | _WITH_LIG,
+OURS, EVERY_NEGATIVE, REPLAY = "Feedback Guidance", "the same, save_passes off", "its mean curve, replayed"
+FEWER_STEPS, UNGUIDED = "CFG, fewer steps", "no guidance"
+_NODES: dict[str, tuple[str, dict[str, Any]]] = {
+    OURS: ("FBGAuto", {}),
+    EVERY_NEGATIVE: ("FBGAuto", {"save_passes": False}),
+    "APG": ("APG", {}),
+    "RescaleCFG": ("RescaleCFG", {}),
+    "CFGZeroStar": ("CFGZeroStar", {}),
+    "Apply FBG (Paper)": ("FBGPaper", {}),
 }
-KNOBS = TABLE | {ENDLESS: _ENDLESS | {"skip_below": Knob(2, 1.1, 3)}, DEFAULTS: {}}
+_OWN: dict[str, Any] = {
+    "MAMBO-G": rivals.MamboG,
+    "Adaptive Guidance": rivals.AdaptiveGuidance,
+    "held negative": rivals.HeldNegative,
+}
+RIVALS = ("CFG", FEWER_STEPS, "APG", "RescaleCFG", "CFGZeroStar", *_OWN, "Apply FBG (Paper)")
+
+# Each knob's values, and where the search starts.
+_SCALES = (1.2, 1.4, 1.6, 1.8, 2.0, 2.3, 2.6, 3.0, 3.5, 4.0, 5.0, 6.0, 8.0, 10.0, 13.0, 17.0, 22.0)
+_TWENTIETHS = tuple(round(step / 20 - 0.01, 2) for step in range(1, 21))
+GRIDS: dict[str, dict[str, tuple[tuple[float, ...], float]]] = {
+    "CFG": {"cfg": (_SCALES, 2.0)},
+    "LIG": {"cfg": (_SCALES, 6.0), "start": ((0.0, *_TWENTIETHS[:-1]), 0.34), "end": (_TWENTIETHS, 0.59)},
+}
+
+# As the paper's Table 1. Each row's settings are the best of a ten-trial search on the demo model.
+PAPER_TABLE = {
+    "euler_ancestral": {
+        "CFG": {"cfg": 2.0},
+        "LIG": {"cfg": 8.29, "start": 0.42, "end": 0.57},
+        "FBG_pure": {"cfg": 7.68, "t0": 0.59, "t1": 0.38, "base_cfg": 1.0},
+        "FBG_CFG": {"cfg": 5.39, "t0": 0.71, "t1": 0.44, "base_cfg": 1.12},
+        "FBG_LIG": {"cfg": 7.18, "t0": 0.67, "t1": 0.35, "base_cfg": 3.05, "start": 0.52, "end": 0.62},
+    },
+    "euler": {
+        "CFG": {"cfg": 2.14},
+        "LIG": {"cfg": 10.26, "start": 0.44, "end": 0.57},
+        "FBG_pure": {"cfg": 6.27, "t0": 0.66, "t1": 0.42, "base_cfg": 1.0},
+        "FBG_CFG": {"cfg": 6.91, "t0": 0.71, "t1": 0.43, "base_cfg": 1.27},
+        "FBG_LIG": {"cfg": 7.68, "t0": 0.59, "t1": 0.38, "base_cfg": 3.49, "start": 0.34, "end": 0.48},
+    },
+}
 
 
-class Run(NamedTuple):
-    method: str
-    values: Values
-    steps: int = 20
-    ancestral: bool = False
+class Method(NamedTuple):
+    name: str
+    values: dict[str, Any]  # cfg, and the knobs of a tuned method
+    sampler: str = "euler"
 
-    def changed(self, **values: float) -> "Run":
-        return self._replace(values=self.values | values)
+    def steps(self, usual: int) -> int:
+        """Fewer steps get 70% of the passes, which is a little more than Feedback Guidance takes."""
+        return round(0.7 * usual) if self.name == FEWER_STEPS else usual
 
-    def settings(self) -> tuple[float, Guidance]:
-        """cfg, and the rest."""
-        values = dict(self.values)
-        cfg, start, width = values.pop("cfg", 1.0), values.pop("start", 0), values.pop("width", 0)
-        interval = Interval("percent", start, min(start + width, 1)) if width else None
-        if self.method == DEFAULTS:
-            return self.values.get("cfg", 4.0), Guidance(Portable())
-        values = {"pi": 0.999, "base_cfg": 1.0} | values
-        if self.method.startswith("published"):
-            return cfg, Guidance(Published(**values), interval)
-        if self.method.startswith("portable"):
-            return cfg, Guidance(Portable(typical_gap=TYPICAL_GAP, share_across_batch=False, **values), interval)
-        return cfg, Guidance(None, interval)
+    def patched(self, model: Any) -> tuple[Any, rivals.Rival | None]:
+        from devtools.in_process import node
+
+        values = self.values
+        if self.name in _OWN or self.name == REPLAY:
+            rival = rivals.Replay(values["scales"], values["cfg"]) if self.name == REPLAY else _OWN[self.name]()
+            return rival.added_to(model), rival
+        if self.name in _NODES:
+            model = node(_NODES[self.name][0], model=model, **_NODES[self.name][1])
+        if "t0" in values:
+            model = node("FBGPaper", model=model, pi=0.999, **{knob: values[knob] for knob in ("t0", "t1", "base_cfg")})
+        if "start" in values:
+            model = node("FBGInterval", model=model, start=values["start"], end=values["end"])
+        return model, None

@@ -6,8 +6,13 @@ import pytest
 import torch
 
 from benchmarks.quality.judges import frechet_distance, precision_and_recall
-from benchmarks.quality.methods import KNOBS, Run
-from benchmarks.tuning import Knob, tune
+from benchmarks.quality.lab import Plan, evaluate
+from benchmarks.quality.measure import SMOKE
+from benchmarks.quality.methods import OURS, RIVALS, Method
+from benchmarks.quality.rivals import AdaptiveGuidance, MamboG
+from benchmarks.quality.subjects import Scenes
+from benchmarks.quality.tables import error
+from benchmarks.tuning import Knob, converge, tune
 from devtools.environment import ROOT
 from fbg.playground.fashion.data import DEBIAN_FOLDER
 
@@ -38,18 +43,51 @@ def test_tuning_spends_its_trials_and_keeps_the_best():
     assert abs(best["x"] - 2) == min(costs) < 0.3
 
 
-@pytest.mark.parametrize("method", KNOBS)
-def test_every_value_that_tuning_may_try_is_possible(method):
-    for end in ("low", "high"):
-        cfg, _ = Run(method, {name: getattr(knob, end) for name, knob in KNOBS[method].items()}).settings()
-        assert np.isfinite(cfg)
+def test_converging_ends_where_no_neighbour_is_better():
+    grid = tuple(range(-9, 10))
+    best = converge({"x": (grid, 0), "y": (grid, 0)}, lambda at: (at["x"] - 7) ** 2 + 0.3 * (at["y"] + at["x"]) ** 2)
+    assert best == {"x": 7, "y": -7}
 
 
-def test_the_quality_benchmark_runs(tmp_path, missing):
+def test_the_jackknife_error_of_a_mean_is_its_standard_error_and_pairing_removes_shared_noise():
+    blocks = np.random.default_rng(0).normal(size=8)
+    mean = [blocks.mean(), *(np.delete(blocks, left).mean() for left in range(8))]
+    assert error(mean) == pytest.approx(blocks.std(ddof=1) / 8**0.5)
+    assert error(mean, [value + 3 for value in mean]) == pytest.approx(0, abs=1e-12)
+
+
+def test_mambo_g_scales_by_the_ratio_of_the_networks_outputs():
+    x, positive, negative = (torch.full((1, 1, 2, 2), value) for value in (5.0, 1.5, 1.0))
+    guided = MamboG().negative(x, 2.0, positive, negative).lerp(positive, 4.0)
+    assert guided.mean().item() == pytest.approx(1 + 0.5 * (1 + 3 * np.exp(-8 * 0.5 / 4)))
+
+
+def test_adaptive_guidance_stops_for_each_image_after_the_step_in_which_it_agrees():
+    positive, rival = torch.tensor([[1.0, 0], [1, 0]]).view(2, 2, 1, 1), AdaptiveGuidance()
+    negative = torch.tensor([[1, 0.1], [1, 0.2]]).view(2, 2, 1, 1)  # cosines of 0.995 and 0.981
+    assert torch.equal(rival.negative(positive, 1.0, positive, negative), negative)
+    assert torch.equal(rival.negative(positive, 1.0, positive, negative), torch.stack([positive[0], negative[1]]))
+    assert (rival.unneeded, rival.wants_negative()) == (1, True)
+
+
+@torch.inference_mode()
+def test_the_scene_judge_finds_what_is_there_and_nothing_else():
+    scenes, generator = Scenes(DEBIAN_FOLDER), torch.manual_seed(0)
+    pictures, labels = scenes.real(200, generator, True, "t10k")
+    assert scenes.judge.follows(pictures, labels).float().mean() > 0.99
+    assert scenes.judge.follows(pictures, labels.roll(1, 0)).float().mean() < 0.01
+    assert sum(path.stat().st_size for path in (ROOT / "benchmarks" / "scenes").glob("*.safetensors")) < 4e6
+
+
+def test_the_quality_benchmark_runs_and_reads_its_finished_runs_back(tmp_path, missing):
     if not DEBIAN_FOLDER.exists():
         missing("needs Debian's dataset-fashion-mnist")
-    assert "| portable FBG with LIG | ancestral, 4 |" in smoke("benchmarks.quality", f"--output={tmp_path}")
-    assert len(list(tmp_path.glob("*.png"))) == 4
+    printed = smoke("benchmarks.quality", f"--output={tmp_path}")
+    assert all(f"| {name} |" in printed for name in (OURS, *RIVALS, "replayed"))
+    assert len(list(tmp_path.glob("*.png"))) == 2
+    before = sorted(tmp_path.iterdir())
+    scores = evaluate(Plan(DEBIAN_FOLDER, tmp_path, **SMOKE), "scenes", Method("CFG", {"cfg": 4.0}))
+    assert (scores["passes"], sorted(tmp_path.iterdir())) == (4, before)
 
 
 def test_the_study_runs(tmp_path):
@@ -58,4 +96,4 @@ def test_the_study_runs(tmp_path):
 
 
 def test_the_speed_benchmark_runs():
-    assert "| Apply FBG, end_percent 0.6 | 0.80 |" in smoke("benchmarks.speed")
+    assert "| save_passes off | 0.850 |" in smoke("benchmarks.speed")
