@@ -55,7 +55,7 @@ class Reuse:
         if (
             not self._sound
             or not self._kind
-            or index > self._step + 1
+            or index - self._step not in (0, 1)
             or (self._held and self._held.kind != self._kind)
         ):
             self.release()
@@ -110,7 +110,7 @@ class Reuse:
         """For each image, as a multiple of what the estimate misses now. The miss is taken to have grown evenly."""
         weight_now, span = self._weight(self._step) * now.time, max(now.percent - then.percent, 1e-9)
         owed = sum(
-            (self._steps.rows[step].call.scale - 1)
+            (self._steps.rows[step - self._steps.index].call.scale - 1)
             * (self._weight(step) * fmean(at.time * min(max(at.percent - then.percent, 0) / span, 1) for at in levels))
             for step, levels in self._owing.items()
         )

@@ -30,6 +30,11 @@ class Interval:
 
     def __post_init__(self) -> None:
         if self.unit == "percent":
+            for name, value in (("start", self.start), ("end", self.end)):
+                if 2 <= value <= 100:
+                    raise SettingError(
+                        f"{name} is {value:g}. Write {value:g}% as {value / 100:g}, or set unit to sigma."
+                    )
             require("start", self.start, 0 <= self.start < 1, "a percent from 0 to below 1, or set unit to sigma")
             require("end", self.end, self.start < self.end <= 1, f"a percent above start ({self.start}), up to 1")
         elif self.unit == "sigma":

@@ -61,6 +61,14 @@ class Trace:
         fields: list[Any] = [np.concatenate([a, b]) if isinstance(a, np.ndarray) else a + b for a, b in pairs]
         return Trace(*fields)
 
+    @staticmethod
+    def beside(traces: Sequence["Trace"]) -> "Trace":
+        """Runs on one schedule, as one batch. Where each negative came from is the first run's."""
+        names = ("scales", "log_posteriors", "gaps")
+        fields: dict[str, Any] = {name: np.hstack([getattr(trace, name) for trace in traces]) for name in names}
+        fields |= {name: sum(getattr(trace, name) for trace in traces) for name in ("model_passes", "saved_passes")}
+        return replace(traces[0], **fields).noting([note for trace in traces for note in trace.notes])
+
     def noting(self, notes: Sequence[str]) -> "Trace":
         return replace(self, notes=tuple(dict.fromkeys([*self.notes, *notes])))
 

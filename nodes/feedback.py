@@ -143,7 +143,7 @@ class FBGPaper(io.ComfyNode):
             node_id="FBGPaper",
             display_name="Apply FBG (Paper)",
             category=CATEGORY,
-            description="Feedback Guidance exactly as published. Its settings fit one latent size and step count.",
+            description="The paper's own update rule. Its settings fit one latent size and step count.",
             inputs=[
                 model_input(),
                 _pi(),

@@ -16,7 +16,7 @@ class FBGInterval(io.ComfyNode):
             node_id="FBGInterval",
             display_name="LIG Interval",
             category=CATEGORY,
-            description="Guides in part of the run only. With FBG, it limits base_cfg to that part.",
+            description="Limited interval guidance: guides in part of the run only, and is faster in the rest.",
             inputs=[
                 model_input(),
                 io.Combo.Input(

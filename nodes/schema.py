@@ -25,7 +25,9 @@ def model_input() -> Any:
 
 
 def model_output() -> Any:
-    return io.Model.Output(display_name="MODEL", tooltip="The guided model. Connect it to a sampler with cfg above 1.")
+    return io.Model.Output(
+        display_name="MODEL", tooltip="The guided model. Connect it to a sampler whose cfg is above 1."
+    )
 
 
 @contextmanager

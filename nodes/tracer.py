@@ -1,4 +1,4 @@
-"""Posterior Tracer."""
+"""Posterior Tracer. ComfyUI runs it before VAE Decode, so an error here would lose the picture: each becomes a note."""
 
 import logging
 import textwrap
@@ -10,12 +10,15 @@ import torch
 from comfy_api.latest import io, ui
 from PIL import Image, ImageDraw
 
-from ..fbg import Trace
+from ..fbg import Guidance, Trace
 from ..fbg.summary import summarise
-from .host import files, handover, store
+from ..fbg.trace import Stage
+from .host import files, graph, handover, recent, store
 from .schema import CATEGORY, expert, needs_matplotlib
 
 _NAME = "Posterior Tracer"
+_MOST_CURVES = 4
+Runs = list[tuple[str, Trace]]
 
 
 class FBGTracer(io.ComfyNode):
@@ -25,11 +28,12 @@ class FBGTracer(io.ComfyNode):
             node_id="FBGTracer",
             display_name=_NAME,
             category=CATEGORY,
-            description="Plots how hard each image was guided at each step, and says what happened.",
+            description="Shows how hard each image was guided at each step, and how many passes were saved.",
             is_output_node=True,
+            hidden=[io.Hidden.prompt, io.Hidden.unique_id],
             inputs=[
-                io.Latent.Input("latent", tooltip="Straight from a sampler that ran with one of this pack's nodes."),
-                io.Latent.Input("compare", optional=True, tooltip="A second such sampler, drawn on the same plot."),
+                io.Latent.Input("latent", optional=True, tooltip="Straight from a sampler with Feedback Guidance."),
+                io.Latent.Input("compare", optional=True, tooltip="A second sampler, with or without it."),
                 io.String.Input("label", default="", optional=True, tooltip="Names the first run in the plot."),
                 io.String.Input("compare_label", default="", optional=True, tooltip="Names the second run."),
                 io.Boolean.Input(
@@ -40,82 +44,121 @@ class FBGTracer(io.ComfyNode):
                     "filename_prefix", default="fbg/trace", optional=True,
                     tooltip="Where save writes, as in Save Image: folders and %date:yyyy-MM-dd% work.",
                 )),
+                io.Image.Input("image", optional=True, tooltip="In place of latent: from an upscaler or a detailer."),
             ],
             outputs=[
                 io.Image.Output("plot", "plot", tooltip="The plot, for Save Image."),
                 io.Custom("FLOATS").Output("scales", "scales", tooltip="Each step's scale, averaged over the batch."),
-                io.Float.Output("gap", "gap", tooltip="From an ordinary prompt, use it as typical_gap."),
+                io.Float.Output("gap", "gap", tooltip="How far the positive and negative predictions differed."),
                 io.String.Output("json", "json", tooltip="The whole trace as JSON."),
                 io.String.Output("csv", "csv", tooltip="A row for each image and step, for a spreadsheet."),
-                io.String.Output("summary", "summary", tooltip="The sentences under the plot, as text."),
+                io.String.Output("summary", "summary", tooltip="What happened, as text."),
             ],
         )  # fmt: skip
 
     @classmethod
     def execute(
-        cls,
-        latent: dict[str, Any],
-        compare: dict[str, Any] | None = None,
-        label: str = "",
-        compare_label: str = "",
-        save: bool = False,
-        filename_prefix: str = "fbg/trace",
-    ) -> io.NodeOutput:
-        # ComfyUI runs this before VAE Decode, so an error here would lose the picture. Each becomes a note.
-        trace = trace_of("latent", latent)
-        others = [(compare_label, trace_of("compare", compare))] if compare else []
+        cls, latent: Any = None, compare: Any = None, label: str = "", compare_label: str = "", save: bool = False,
+        filename_prefix: str = "fbg/trace", image: Any = None,
+    ) -> io.NodeOutput:  # fmt: skip
+        prompt = (cls.hidden and cls.hidden.prompt) or {}
+        links = prompt.get(cls.hidden.unique_id, {}).get("inputs", {}) if prompt else {}
+        runs = [(label, trace_of("latent", latent))] if latent is not None or image is None else []
+        if image is not None:
+            runs += _runs_behind(image, prompt, links.get("image"), "" if runs else label)
+        if compare is not None:
+            cfg = graph.sampler_cfg(prompt, links.get("compare"))
+            runs.append(_compared(compare_label, compare, cfg, latent))
+        trace = runs[0][1]
         texts = {"json": trace.to_json(), "csv": trace.to_csv()}
-        problems = [note for _, other in others if not len(other.sigmas) for note in other.notes]
         if save and len(trace.sigmas):
-            trace = trace.noting(_saved(filename_prefix, texts))
-        picture, failures = _drawn([(label, trace), *others])
-        summary = " ".join([summarise(trace), *problems, *failures])
-        preview = None
+            runs[0] = (runs[0][0], trace.noting([_saved(filename_prefix, texts)]))
+        said = [f"{name}: " * bool(name and len(runs) > 1) + summarise(run) for name, run in runs]
+        picture, shown = _drawn(runs, said), {}
         try:
-            preview = ui.PreviewImage(picture)
+            shown = ui.PreviewImage(picture).as_dict()
         except Exception as error:
-            summary += " " + _logged(f"{_NAME} cannot show its plot ({error}). Make room in ComfyUI's temp folder.")
-        scales = trace.scales.mean(axis=1).tolist()
-        return io.NodeOutput(picture, scales, trace.gap, *texts.values(), summary, ui=preview)
+            said.append(_logged(f"{_NAME} cannot show its plot ({error}). Make room in ComfyUI's temp folder."))
+        outputs = picture, trace.scales.mean(axis=1).tolist(), trace.gap, *texts.values(), "\n".join(said)
+        return io.NodeOutput(*outputs, ui=shown | {"text": [outputs[-1]]})
 
 
 def trace_of(name: str, latent: Any) -> Trace:
     """Without a trace, one of no steps whose note says why."""
+    return _found(latent) or _no_trace(
+        f"There is no trace for {name}. Its sampler ran without this pack's guidance (is the node bypassed?) or took "
+        "no steps, or the latent was changed or loaded afterwards. Connect it straight to a sampler whose model "
+        "comes through Feedback Guidance."
+    )
+
+
+def _found(latent: Any) -> Trace | None:
     with suppress(Exception):  # other packs pass all sorts as a LATENT
         run = handover.carried_by(latent["samples"])
-        if trace := run.trace if run else store.recall(latent["samples"]):
-            return trace
-    note = (
-        f"There is no trace for {name}. Its sampler ran without this pack's guidance (is the node bypassed?) or took "
-        "no steps, or the latent was changed or loaded afterwards. Connect it straight to a sampler that has "
-        "Apply FBG or another guidance node of this pack."
-    )
+        return run.trace if run else store.recall(latent["samples"])
+    return None
+
+
+def _no_trace(note: str) -> Trace:
     return Trace.of([], 1, [], 0, 0).noting([_logged(note)])
 
 
-def _saved(prefix: str, texts: dict[str, str]) -> list[str]:
+def _runs_behind(image: Any, prompt: Any, link: Any, label: str) -> Runs:
+    """Runs on one schedule, such as an upscaler's tiles, are shown as one batch."""
+    alike: dict[bytes, list[Trace]] = {}
+    for trace in recent.behind(image, prompt, link) if isinstance(image, torch.Tensor) else []:
+        alike.setdefault(trace.sigmas.tobytes(), []).append(trace)
+    groups = sorted(alike.values(), key=len, reverse=True)
+    runs = [(f"{label} {len(group)} run{'s' * (len(group) > 1)}".strip(), Trace.beside(group)) for group in groups]
+    if len(runs) > _MOST_CURVES:
+        runs[0] = (runs[0][0], runs[0][1].noting([f"{len(runs) - _MOST_CURVES} rarer schedules are not shown."]))
+    note = (
+        "There is no trace for image. Give the node that made it a model that comes through Feedback Guidance. If "
+        "ComfyUI took the image from its cache, change that node's seed and run again."
+    )
+    return runs[:_MOST_CURVES] or [(label, _no_trace(note))]
+
+
+def _compared(label: str, compare: Any, cfg: float | None, latent: Any) -> tuple[str, Trace]:
+    """A sampler without this pack leaves no trace, but its cfg is in the graph and its result is here."""
+    if trace := _found(compare):
+        return label, trace
+    notes = []
+    with suppress(Exception):
+        ours, theirs = latent["samples"].float(), compare["samples"].float()
+        if ours.shape == theirs.shape:
+            change, contrast = (ours - theirs).norm() / theirs.norm(), theirs.std() / ours.std()
+            notes.append(
+                f"Its latent differs from the first by {change:.0%}, and has {contrast:.2f} times the contrast."
+            )
+    if cfg is None:
+        return label, trace_of("compare", compare).noting(notes)
+    plain = Trace.of([], 1, [Stage(0, cfg, Guidance())], 0, 0)
+    return label or f"plain CFG {cfg:g}", plain.noting([f"This sampler left no trace; its cfg is {cfg:g}.", *notes])
+
+
+def _saved(prefix: str, texts: dict[str, str]) -> str:
     try:
-        files.save_texts(prefix, texts)
+        return f"Wrote {' and '.join(files.save_texts(prefix, texts))} in the output folder."
     except Exception as error:  # ComfyUI refuses a path with a bare Exception
         reason = error.strerror if isinstance(error, OSError) else "not allowed"
         remedy = "Use a name inside ComfyUI's output folder, such as fbg/trace."
-        return [_logged(f"{_NAME} cannot save under filename_prefix {prefix[:80]!r} ({reason}). {remedy}")]
-    return []
+        return _logged(f"{_NAME} cannot save under filename_prefix {prefix[:80]!r} ({reason}). {remedy}")
 
 
-def _drawn(runs: list[tuple[str, Trace]]) -> tuple[torch.Tensor, list[str]]:
-    """The plot; or else the summaries as plain text, and what went wrong."""
+def _drawn(runs: Runs, said: list[str]) -> torch.Tensor:
+    """The plot; or else what is `said` as plain text, with what went wrong added to it."""
     try:
         from ..fbg.canvas import image
         from ..fbg.plot import plot
 
-        return image(plot(runs)), []
+        return image(plot(runs))
     except Exception as error:
-        problem = _logged(needs_matplotlib(_NAME, error))
-    text = "\n\n".join(textwrap.fill(part, 70) for part in [*(summarise(trace) for _, trace in runs), problem])
+        said.append(_logged(needs_matplotlib(_NAME, error)))
+    text = "\n\n".join(textwrap.fill(part, 70) for part in said)
     sheet = Image.new("RGB", (900, 100 + 30 * text.count("\n")), "#202020")
     ImageDraw.Draw(sheet).text((24, 24), text.encode("ascii", "replace").decode(), "#e8e8e8", font_size=22, spacing=8)
-    return torch.from_numpy(np.array(sheet))[None] / 255, [problem]
+    return torch.from_numpy(np.array(sheet))[None] / 255
 
 
 def _logged(note: str) -> str:

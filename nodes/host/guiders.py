@@ -1,8 +1,10 @@
 """Reads a guider: its cfg, and which of its conditionings is which. Nothing here changes it."""
 
 import math
+from numbers import Real
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,8 +12,10 @@ POSITIVE, NEGATIVE, UNKNOWN = "positive", "negative", "unknown"
 
 
 def highest(cfg: Any) -> float:
-    """Other packs keep a cfg for each step, frame or pixel."""
-    return float(cfg if isinstance(cfg, int | float) else torch.as_tensor(cfg).max())
+    """Other packs keep a cfg for each step, frame or pixel. What is no number at all counts as 1 until the mix."""
+    if isinstance(cfg, Real):
+        return float(cfg)
+    return float(torch.as_tensor(cfg).max()) if isinstance(cfg, list | tuple | Tensor | np.ndarray) else 1.0
 
 
 def ceiling(guider: Any) -> float:

@@ -1,5 +1,6 @@
 """One sampler node's work: sets up a run, tells it of each step, and keeps its result."""
 
+import logging
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -10,7 +11,8 @@ from torch import Tensor
 
 from ...fbg import Guidance
 from ...fbg.run import Handover, Run
-from . import guiders, handover, quirks, store
+from ...fbg.summary import headline
+from . import guiders, handover, quirks, recent, store
 from .coverage import Coverage
 from .levels import noise_levels
 from .passes import count_passes
@@ -83,6 +85,9 @@ class Sampling:
                 run.steps.rows.pop()  # RES4LYF's samplers report once more as they close
             # ComfyUI has divided a flow's leftover latent by 1 - t.
             self.finished = self._earlier = run.finish(samples if last.signal == 1 else samples * last.signal)
+        if len((trace := self.finished.trace).sigmas):
+            logging.getLogger("fbg").info("%s, %d steps: %s", recorder.name, len(trace.sigmas), headline(trace))
+            recent.record(trace)
         return samples
 
     def _start(self, guider: Any, sampler: Any, sigmas: Tensor, noise: Tensor, options: quirks.Options) -> Run:

@@ -138,11 +138,11 @@ class Seam:
 
     def _check_mix(self, args: dict[str, Any]) -> Tensor:
         """Only here does a guider show the cfg that it really used. If the hook missed that, this makes up for it."""
-        now = self._now if self._now and self._now.timestep is args["sigma"] else None
+        now = self._now if self._now and (self._now.timestep is args["sigma"] or not self._now.mixed) else None
         cfg, was_mixed, x = guiders.highest(args["cond_scale"]), bool(now and now.mixed), args["input"]
-        if now:
-            now.mixed = True
         is_pair = self._role(args.get("cond")) in (POSITIVE, UNKNOWN, None) and (not now or len(now.others) < 2)
+        if now:
+            now.mixed |= is_pair or cfg == now.cfg or now.call.applied
         pulled = bool(now and now.call.applied)
         missed = cfg != now.cfg if now and pulled else bool(args.get("uncond")) and not (now and cfg == 1)
         if was_mixed or not (is_pair and missed) or x.shape[0] != self._shape[0]:

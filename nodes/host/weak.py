@@ -3,6 +3,7 @@
 from typing import Any
 
 from comfy.model_patcher import ModelPatcher, create_model_options_clone
+from comfy.patcher_extension import WrappersMP
 from comfy.sampler_helpers import prepare_model_patcher
 from comfy.samplers import calc_cond_batch, process_conds
 from torch import Tensor
@@ -24,6 +25,14 @@ def check_pair(model: ModelPatcher, weak: ModelPatcher) -> None:
         raise ValueError(
             "weak_model is spread over several GPUs, and ComfyUI would run its copies as the main model. "
             "Take the MultiGPU node off weak_model."
+        )
+    started, in_each_call = (
+        weak.wrappers.get(kind, {}) for kind in (WrappersMP.OUTER_SAMPLE, WrappersMP.CALC_COND_BATCH)
+    )
+    if needing := sorted(map(str, (started.keys() & in_each_call.keys()) - {"easycache"})):
+        raise ValueError(
+            f"weak_model has a patch ({needing[0]}) that only a sampler can start, as AnimateDiff's does. "
+            "Put that node on model alone."
         )
     ours, theirs = _space(model), _space(weak)
     if ours != theirs:

@@ -148,6 +148,11 @@ class OwnBatching(OwnSamplingFunction):
         return super().predictions(x, timestep, {"transformer_options": {"wrappers": wrappers}})
 
 
+class CopiedSigma(OwnSamplingFunction):
+    def predictions(self, x, timestep, options):
+        return super().predictions(x.clone(), timestep.clone(), options)
+
+
 class OwnMixing(OwnSamplingFunction):
     def predict_noise(self, x, timestep, model_options, seed=None):
         positive, negative = self.predictions(x, timestep, model_options)
@@ -163,6 +168,12 @@ class OwnCfg(CFGGuider):
     def predict_noise(self, x, timestep, model_options, seed=None):
         positive, negative = self.conds.values()
         return sampling_function(self.inner_model, x, timestep, negative, positive, self.own, model_options)
+
+
+class CfgByFunction(CFGGuider):
+    def predict_noise(self, x, timestep, model_options, seed=None):
+        positive, negative = self.conds.values()
+        return sampling_function(self.inner_model, x, timestep, negative, positive, self.cfg(), model_options)
 
 
 class Scheduled(CFGGuider):
@@ -202,7 +213,9 @@ OURS = {
 
 
 @pytest.mark.parametrize("patch", OURS)
-@pytest.mark.parametrize("kind", [OwnCall, OwnSamplingFunction, NegativeFirst, OwnBatching, OwnMixing, OwnCfg])
+@pytest.mark.parametrize(
+    "kind", [OwnCall, OwnSamplingFunction, NegativeFirst, OwnBatching, CopiedSigma, OwnMixing, OwnCfg]
+)
 def test_another_packs_guider_is_guided_as_comfyuis_own(kind, patch):
     model = OURS[patch](lively())
     result, expected = under(kind, model), under(CFGGuider, model)
@@ -224,6 +237,10 @@ def test_a_cfg_for_each_step_is_that_steps_ceiling():
     result, capped = under(Scheduled, held(lively(), 3.0), cfgs), [min(cfg, 3.0) for cfg in cfgs]
     same(result, under(Scheduled, lively(), capped))
     assert (trace(result).ceilings.tolist(), trace(result).scales[:, 0].tolist()) == (cfgs, capped)
+
+
+def test_a_cfg_that_is_no_number_is_learnt_at_the_mix():
+    same(under(CfgByFunction, held(lively(), 3.0), lambda: 7.0), under(CFGGuider, lively(), 3.0))
 
 
 def test_a_guider_that_never_shows_its_cfg_is_named_and_no_scale_is_claimed(caplog):

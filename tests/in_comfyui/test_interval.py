@@ -55,3 +55,9 @@ def test_a_cfg_pp_sampler_is_unguided_outside_the_interval():
     assert trace(result).model_passes == 20
     same(result, sample(model, cfg=1.0))
     assert differ(result, sample(model, cfg=1.0, sampler_name="euler_cfg_pp"))
+
+
+@pytest.mark.parametrize(("start", "end", "said"), [(15, 80, "Write 15% as 0.15"), (0.15, 80, "Write 80% as 0.8")])
+def test_percents_out_of_a_hundred_are_explained(start, end, said):
+    with pytest.raises(ValueError, match=f"LIG Interval: .*{said}"):
+        lig(steady(), start=start, end=end)

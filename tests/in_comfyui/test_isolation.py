@@ -1,6 +1,7 @@
 import copy
 import gc
 import tracemalloc
+import warnings
 
 import comfy.sample
 import pytest
@@ -156,3 +157,28 @@ def test_a_gpu_gives_the_cpus_curve_and_is_left_empty(form):
     before = live_latents()
     assert run(lively("flow")) == pytest.approx(run(on_cpu), rel=1e-2)
     assert live_latents() == before
+
+
+@pytest.mark.skipif(model_management.get_torch_device().type != "cuda", reason="needs CUDA")
+@pytest.mark.parametrize("form", FORMS)
+def test_the_gpu_is_waited_for_only_before_each_model_call(form):
+    def waits(model):
+        """For each model call, how often Python waits for the GPU between the network's answer and the mix."""
+        counts = []
+
+        def answered(executor, *args, **kwargs):
+            output = executor(*args, **kwargs)
+            caught.clear()
+            return output
+
+        model = model.clone()
+        model.add_wrapper("apply_model", answered)
+        model.set_model_sampler_post_cfg_function(lambda args: counts.append(len(caught)) or args["denoised"])
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            torch.cuda.set_sync_debug_mode("warn")
+            sample(model, empty(*SHAPE))
+            torch.cuda.set_sync_debug_mode("default")
+        return counts
+
+    assert waits(calibrated_or(form, lively("flow"))) == [0] * 20

@@ -2,6 +2,7 @@ import comfy.samplers
 import numpy as np
 import pytest
 import torch
+from comfy.k_diffusion.sampling import sample_euler
 from graphs import (
     NEGATIVE,
     POSITIVE,
@@ -169,3 +170,12 @@ def test_where_estimates_are_unsound_it_measures_and_says_why(run, why):
     result = trace(run(auto(lively())))
     assert "estimated" not in result.negatives
     assert why in result.notes[0]
+
+
+def test_a_sampler_that_goes_through_its_schedule_twice_starts_over():
+    def twice(model, x, sigmas, extra_args, callback, **_):
+        return [sample_euler(model, x, sigmas, extra_args, callback, disable=True) for _ in range(2)][1]
+
+    model = node("FBGApply", model=lively(), end_percent=1.0)
+    sigmas = node("BasicScheduler", model=model, scheduler="simple")
+    same(custom(model, sigmas, sampler=comfy.samplers.KSAMPLER(twice)), custom(model, sigmas), 0)

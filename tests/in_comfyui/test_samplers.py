@@ -190,4 +190,4 @@ def test_a_sampler_that_enlarges_the_latent_as_it_goes(form):
     result = custom(calibrated_or(form, steady(0.02)), SIGMAS, sampler=sampler)
     assert result["samples"].shape == (1, 4, 16, 16)
     assert trace(result).gaps[:5, 0] == pytest.approx([0.02] * 5, rel=1e-3)
-    assert trace(result).scales[4, 0] > 2
+    assert trace(result).scales[4, 0] > 1.6

@@ -11,6 +11,7 @@ import torch
 from comfy.patcher_extension import WrappersMP
 from graphs import (
     NEGATIVE,
+    auto,
     custom,
     empty,
     fbg,
@@ -39,16 +40,16 @@ def test_outputs_follow_the_contract():
     content, rows = strict_json(text), list(csv.DictReader(io.StringIO(table)))
     assert (plot.ndim, plot.shape[-1], plot.max() <= 1) == (4, 3, True)
     assert content["format"] == 1
-    lists = [content[key] for key in ("sigmas", "percent", "ceiling", "in_interval", "skipped")]
+    lists = [content[key] for key in ("sigmas", "percent", "ceiling", "in_interval", "skipped", "negative")]
     lists += [image[key] for image in content["samples"] for key in ("scale", "log_posterior", "gap")]
-    assert [len(values) for values in lists] == [12] * 11
+    assert [len(values) for values in lists] == [12] * 12
     assert scales == pytest.approx(
         [(a + b) / 2 for a, b in zip(*(s["scale"] for s in content["samples"]), strict=True)]
     )
     assert [float(row["scale"]) for row in rows] == [value for image in content["samples"] for value in image["scale"]]
     assert (content["samples"][0]["gap"][0], rows[0]["gap"]) == (None, "")
     assert 0.005 < gap < 0.05
-    assert f"{content['model_passes']} model passes, {content['saved_passes']} saved" in said
+    assert f"Saved {content['saved_passes']} of 48 model passes ({content['saved_passes'] / 48:.0%})" in said
 
 
 @pytest.mark.parametrize("name", ["latent", "compare"])
@@ -138,11 +139,12 @@ def test_saves_numbered_files_only_when_asked():
     node("FBGTracer", latent=result, filename_prefix="runs é/a")
     assert not folder.exists()
     for _ in range(2):
-        _, _, _, text, table, _ = outputs("FBGTracer", latent=result, save=True, filename_prefix="runs é/a")
+        _, _, _, text, table, said = outputs("FBGTracer", latent=result, save=True, filename_prefix="runs é/a")
     assert sorted(path.name for path in folder.iterdir()) == [
         f"a_0000{n}_.{e}" for n in (1, 2) for e in ("csv", "json")
     ]
     assert [(folder / f"a_00002_.{extension}").read_text() for extension in ("json", "csv")] == [text, table]
+    assert "Wrote runs é/a_00002_.json and runs é/a_00002_.csv in the output folder." in said
 
 
 @pytest.mark.parametrize(("prefix", "folder"), [("traces/", "traces"), ("", ""), ("dots/.", "")])
@@ -167,5 +169,33 @@ def test_without_matplotlib_it_gives_its_outputs_and_says_what_to_install(monkey
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     plot, scales, *_, said = outputs("FBGTracer", latent=sample(fbg(lively())))
-    assert re.search(r"Mean scale .* Posterior Tracer .* pip install --upgrade matplotlib", said)
+    assert re.search(r"Mean scale .*\nPosterior Tracer .* pip install --upgrade matplotlib", said)
     assert (plot.ndim, plot.shape[-1], plot.std() > 0.05, len(scales)) == (4, 3, True, 20)
+
+
+def test_the_summary_says_what_was_saved_and_where_guidance_was_held_back(caplog):
+    with caplog.at_level("INFO"):
+        result = sample(auto(steady(0.0, "flow")), cfg=4.0)
+    # With no push, the share rises from 0.088 to 1 in four steps, by a factor of 1.83 each.
+    mean = (20 + 3 * (0.162 + 0.297 + 0.545 + 11)) / 20
+    saved = f"Mean scale {mean:.2f}. Saved 13 of 40 model passes (32%), with the negative estimated in 7 steps."
+    assert summary(result) == (
+        f"{saved} Guidance was held back in steps 1 to 3, as low as 1.5 where cfg is 4. Full cfg in steps 4 to 14. "
+        "Unguided in steps 15 to 20. Measured gap 0.0000."
+    )
+    assert caplog.messages[-1] == f"Feedback Guidance, 20 steps: {saved}"
+
+
+@pytest.mark.parametrize("patch", [auto, fbg])
+@pytest.mark.parametrize("inputs", [{}, {"denoise": 0.4}, {"scheduler": "ddim_uniform"}], ids=str)
+def test_an_ordinary_run_gets_no_note_and_no_advice(patch, inputs):
+    result = sample(patch(steady(0.032)), {"samples": torch.ones(1, 4, 8, 8)}, **inputs)
+    assert summary(result).endswith("Measured gap 0.0320.")
+
+
+def test_the_plot_tells_the_three_kinds_of_step_apart():
+    figure = pack_module("fbg.plot").plot([("", trace(sample(auto(steady(kind="flow")))))])
+    bars = [[path.vertices[0, 0] + 0.5 for path in bar.get_paths()] for bar in figure.axes[0].collections]
+    assert bars == [list(range(1, 14, 2)), list(range(2, 15, 2)), [15]]
+    names = [text.get_text() for text in figure.legends[0].get_texts()]
+    assert names[-3:] == ["negative measured", "negative estimated", "unguided"]

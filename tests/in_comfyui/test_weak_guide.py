@@ -141,3 +141,11 @@ def test_a_weak_model_on_several_gpus_is_refused():
     spread.set_additional_models("multigpu", [closed_form(weak)])
     with pytest.raises(ValueError, match=r"Weak-Model Guide: weak_model is spread over several GPUs"):
         guided(weak_model=spread)
+
+
+def test_a_weak_model_with_a_patch_that_needs_a_sampler_is_refused():
+    evolved = closed_form(weak)
+    for kind in ("outer_sample", "calc_cond_batch"):
+        evolved.add_wrapper_with_key(kind, "ADE", lambda executor, *args, **kwargs: executor(*args, **kwargs))
+    with pytest.raises(ValueError, match=r"Weak-Model Guide: weak_model has a patch \(ADE\) .* on model alone"):
+        guided(weak_model=evolved)

@@ -4,6 +4,8 @@ import time
 
 import torch
 
+from nodes import common_ksampler
+
 
 class Helper:
     FUNCTION, CATEGORY = "run", "tests"
@@ -53,6 +55,19 @@ class WeightShift(Helper):
         model = model.clone()
         model.add_patches({"diffusion_model.head.head.bias": (torch.full((64,), 0.5),)})
         return (model,)
+
+
+class TiledUpscaler(Helper):
+    """Samples three tiles inside, and returns only an image, as upscalers and detailers do."""
+
+    INPUTS = {"model": ("MODEL",), "positive": ("CONDITIONING",), "negative": ("CONDITIONING",), "seed": ("INT", {})}
+    RETURN_TYPES = ("IMAGE",)
+
+    def run(self, model, positive, negative, seed):
+        tile = {"samples": torch.full((1, 3, 32, 32), 0.2)}
+        for index in range(3):
+            common_ksampler(model, seed + index, 6, 4.0, "euler", "simple", positive, negative, tile, denoise=0.4)
+        return (torch.rand(1, 8, 8, 3),)
 
 
 class Numbers(Helper):

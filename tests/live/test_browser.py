@@ -1,5 +1,6 @@
 import base64
 import json
+import os
 import re
 
 import pytest
@@ -27,6 +28,28 @@ TYPE = """([kind, name, value]) => {
 }"""
 SHOWN = """([kind, name]) =>
     app.graph.nodes.find((node) => node.type === kind).widgets.find((widget) => widget.name === name)._displayValue"""
+OPEN_AS_TEMPLATE = """async ([workflow, name]) => {
+    await app.loadGraphData(workflow, true, true, name, {openSource: "template"});
+}"""
+VIEW = """() => {
+    const {scale, offset} = app.canvas.ds, results = ["FBGTracer", "FBGToyPlot", "SaveImage", "SaveVideo", "MarkdownNote"];
+    const inView = ({pos, size}) => [0, 1].every((axis) => (pos[axis] + offset[axis]) * scale >= 40
+        && (pos[axis] + size[axis] + offset[axis]) * scale <= [innerWidth, innerHeight][axis]);
+    const outside = app.graph.nodes.filter((node) => results.includes(node.type) && !inView(node));
+    return {drawsText: !app.canvas.low_quality, outside: outside.map((node) => node.title)};
+}"""
+SET = "async ([names, value]) => { for (const name of names) await app.extensionManager.setting.set(name, value); }"
+OVERLAPS = """() => {
+    const boxes = [...document.querySelectorAll(".lg-node")].map((node) => [node.innerText.split("\\n")[0], node.getBoundingClientRect()]);
+    const meet = (a, b) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 1 && b.top < a.bottom - 1;
+    return boxes.flatMap(([name, a], index) => boxes.slice(index + 1).filter(([, b]) => meet(a, b)).map(([other]) => [name, other]));
+}"""
+
+
+def shot(page, name):
+    """For looking at, with FBG_SCREENSHOTS set to a folder."""
+    if folder := os.environ.get("FBG_SCREENSHOTS"):
+        page.screenshot(path=f"{folder}/{name}.png")
 
 
 @pytest.fixture(scope="module")
@@ -89,27 +112,18 @@ def test_workflows_that_a_release_saved_still_mean_the_same(page, path):
         assert_holds(browser.prompt(page), frozen["prompt"])
 
 
-def test_a_workflow_saved_before_a_node_gained_an_input(page, server):
-    workflow = served(server, "01_cfg_against_fbg")
-    (node,) = (node for node in workflow["nodes"] if node["type"] == "FBGApply")
-    node["widgets_values"] = [2.0, 1.25, 0.4, 0.9, 0.03, 1.2, True]
-    browser.load(page, workflow)
-    inputs = browser.prompt(page)[str(node["id"])]["inputs"]
-    names = [
-        "strength",
-        "base_cfg",
-        "ramp_percent",
-        "pi",
-        "typical_gap",
-        "skip_below",
-        "share_across_batch",
-        "end_percent",
-    ]
-    assert [inputs[name] for name in names] == [*node["widgets_values"], 1.0]
+def test_the_first_releases_dropped_templates_still_run_with_the_calibrated_law(page):
+    saved = json.loads(FROZEN[0].read_text("utf-8"))
+    for name in ("03_lig_alone_and_with_fbg", "05_calibrate_typical_gap"):
+        browser.load(page, saved[name]["workflow"])
+        prompt, outputs = browser.prompt(page), browser.run(page)
+        said = [outputs[id]["text"][0] for id, node in prompt.items() if node["class_type"] == "FBGTracer"]
+        assert said
+        assert all("Measured gap 0.0" in text and "estimated" not in text for text in said)
 
 
-def test_fine_values_show_in_full_and_survive_saving(page, server):
-    browser.load(page, served(server, "01_cfg_against_fbg"))
+def test_fine_values_show_in_full_and_survive_saving(page):
+    browser.load(page, json.loads(FROZEN[0].read_text("utf-8"))["01_cfg_against_fbg"]["workflow"])
     assert page.evaluate(SHOWN, ["FBGApply", "typical_gap"]) == "0.0160"
     values = {"pi": 0.9999, "typical_gap": 0.0075}
     for name, value in values.items():
@@ -120,13 +134,77 @@ def test_fine_values_show_in_full_and_survive_saving(page, server):
     assert inputs.items() >= values.items()
 
 
+@pytest.mark.parametrize("screen", [(1366, 768), (1500, 900)], ids=str)
+def test_each_template_opens_readable_with_its_results_in_view(page, server, screen):
+    page.set_viewport_size(dict(zip(("width", "height"), screen, strict=True)))
+    for name in TEMPLATES:
+        page.evaluate(OPEN_AS_TEMPLATE, [served(server, name), name])
+        page.wait_for_timeout(450)  # for the page's own zoom to settle
+        view = page.evaluate(VIEW)
+        assert (name, view["drawsText"], view["outside"]) == (name, True, [])
+        shot(page, f"{name}-{screen[0]}")
+
+
+def test_no_nodes_overlap_in_the_vue_view_with_advanced_inputs_shown(page, server):
+    settings = ["Comfy.VueNodes.Enabled", "Comfy.Node.AlwaysShowAdvancedWidgets"]
+    page.evaluate(SET, [settings, True])
+    try:
+        found = {}
+        for name, template in TEMPLATES.items():
+            browser.load(page, served(server, name))
+            page.wait_for_function("(n) => document.querySelectorAll('.lg-node').length > n", arg=len(template.nodes))
+            page.wait_for_timeout(300)
+            found[name] = page.evaluate(OVERLAPS)
+            shot(page, f"{name}-vue")
+        assert {name: pairs for name, pairs in found.items() if pairs} == {}
+    finally:
+        page.evaluate(SET, [settings, False])
+
+
+@pytest.mark.parametrize(("words", "kind"), [("feedback", "FBGAuto"), ("guidance", "FBGAuto"), ("tracer", "FBGTracer")])
+def test_a_search_finds_our_node_first(page, words, kind):
+    browser.load(page, {"nodes": [], "links": [], "last_node_id": 0, "last_link_id": 0, "version": 0.4})
+    page.evaluate("() => app.extensionManager.command.execute('Workspace.SearchBox.Toggle')")
+    page.get_by_role("dialog").locator("input").first.press_sequentially(words)
+    page.wait_for_timeout(700)
+    shot(page, f"search-{words}")
+    page.keyboard.press("Enter")
+    page.wait_for_function("() => app.graph.nodes.length")
+    found, width = page.evaluate("() => [app.graph.nodes[0].type, app.graph.nodes[0].size[0]]")
+    page.mouse.click(500, 200)  # a newer page holds the node under the pointer until then
+    assert (found, width >= 500) == (kind, kind == "FBGTracer")
+
+
+def test_the_tracer_shows_its_summary_as_text_and_the_two_sides_are_saved_apart(page, server):
+    browser.load(page, served(server, "01_cfg_against_fbg"))
+    page.evaluate(TYPE, ["FBGTracer", "label", "<b>ours</b>"])
+    expected = browser.prompt(page)
+    browser.run(page)
+    said = page.get_by_placeholder("Run to see what guidance did.").input_value()
+    assert said.startswith("<b>ours</b>: Mean scale")
+    assert "Saved 52 of 160 model passes (32%)" in said
+    assert browser.prompt(page) == expected
+    assert "summary" not in json.dumps(expected)
+    assert [node["inputs"]["filename_prefix"] for node in expected.values() if node["class_type"] == "SaveImage"] == [
+        "fbg/cfg",
+        "fbg/fbg",
+    ]
+    page.wait_for_timeout(1500)
+    shot(page, "ran")
+
+
+@pytest.mark.parametrize("name", [name for name, template in TEMPLATES.items() if template.downloads])
+def test_a_checkpoint_template_names_its_files_with_folders_and_links(server, name):
+    (note,) = (node["widgets_values"][0] for node in served(server, name)["nodes"] if node["type"] == "MarkdownNote")
+    for file in TEMPLATES[name].downloads.values():
+        assert f"[{file['name']}]({file['url']}) in `models/{file['directory']}`" in note
+
+
 def test_a_saved_png_brings_its_workflow_back(page, server):
-    browser.load(page, served(server, "04_paper_settings"))
+    browser.load(page, served(server, "05_paper_settings"))
     page.evaluate(TYPE, ["FBGPaper", "t0", 0.625])
     expected, files = browser.prompt(page), [output["images"][0] for output in browser.run(page).values()]
     (file,) = (file for file in files if file["type"] == "output")
-    # The line that showed the scale is no input.
-    assert browser.prompt(page) == expected
     browser.load(page, served(server, "09_leaves"))
     page.evaluate(
         DROP, base64.b64encode((server.base / "output" / file["subfolder"] / file["filename"]).read_bytes()).decode()
@@ -135,7 +213,7 @@ def test_a_saved_png_brings_its_workflow_back(page, server):
 
 
 def test_the_tracer_fills_in_the_date_as_save_image_does(page, server):
-    browser.load(page, served(server, "04_paper_settings"))
+    browser.load(page, served(server, "05_paper_settings"))
     page.evaluate(TYPE, ["FBGTracer", "save", True])
     page.evaluate(TYPE, ["FBGTracer", "filename_prefix", "dated/%date:yyyy%"])
     browser.run(page)
@@ -155,3 +233,4 @@ def test_every_node_has_help_and_tooltips_in_one_category(server):
         assert all(options["tooltip"] for _, options in inputs.values()), kind
         assert all(info["output_tooltips"]), kind
         assert [name for name in inputs if f"`{name}`" not in help_page.text] == [], kind
+        assert "|---" not in help_page.text, kind  # the side panel is too narrow for a table

@@ -65,6 +65,19 @@ def test_the_registry_archive_holds_nothing_that_the_registry_flags(archive_serv
         ), source
 
 
+def test_the_package_asks_for_no_torch_and_says_where_dev_py_is(wheel, archive_server):
+    with zipfile.ZipFile(wheel) as archive:
+        metadata = archive.read(next(name for name in archive.namelist() if name.endswith("METADATA"))).decode()
+    assert re.findall(r"^Requires-Dist: ([^;\s]+)$", metadata, re.M) == ["matplotlib>=3.7"]
+    pack = archive_server.base / "custom_nodes" / PACK_NAME
+    for page in pack.rglob("*.md"):
+        text = page.read_text("utf-8")
+        assert "dev.py" not in text or re.search(r"git\s+clone", text), page
+        assert [link for link in re.findall(r"]\(([\w./-]+)[#)]", text) if not (page.parent / link).exists()] == [], (
+            page
+        )
+
+
 def test_loading_the_pack_imports_neither_matplotlib_nor_the_playground():
     script = (
         "import sys, devtools.in_process; print([m for m in sys.modules if m == 'matplotlib' or 'playground' in m])"
@@ -76,4 +89,4 @@ def test_the_demo_saves_pictures_plots_and_traces(tmp_path):
     assert str(tmp_path) in python("-m", "devtools.demo", f"--output={tmp_path}", folder=ROOT)
     assert [
         len(list(tmp_path.glob(pattern))) for pattern in ("*_cfg_*", "*_fbg_*", "*_plot_*", "*.json", "overview.png")
-    ] == [12, 12, 3, 3, 1]
+    ] == [8, 8, 2, 2, 1]

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import numpy as np
@@ -12,7 +13,7 @@ class DemoGraph(Graph):
     def __init__(self):
         super().__init__()
         self.loader = self.add("FBGDemoLoader")
-        self.model = self.add("FBGApply", model=self.loader)
+        self.model = self.add("FBGAuto", model=self.loader)
         texts = {"positive": "red sneaker on blue", "negative": ""}
         self.inputs = {
             side: self.add("CLIPTextEncode", clip=self.loader.out(1), text=text) for side, text in texts.items()
@@ -117,6 +118,31 @@ def test_a_tracer_with_nothing_to_show_never_costs_a_picture(server):
     assert [len(outputs[node.id]["images"]) for node in shown] == [1] * 7
 
 
+def test_a_plain_sampler_on_compare_is_shown_at_its_cfg(server):
+    graph = DemoGraph()
+    plain = graph.sample(graph.loader, seed=8, cfg=graph.add("PrimitiveFloat", value=6.5))
+    tracer = graph.add("FBGTracer", latent=graph.sample(seed=8), compare=plain)
+    (said,) = server.run(graph).outputs[tracer.id]["text"]
+    assert re.search(r"\nplain CFG 6.5: .* differs from the first by \d+%, and has 1\.\d\d times the contrast", said)
+
+
+def test_the_runs_inside_an_upscaler_are_plotted_while_its_image_lasts(server):
+    def run(guided, label):
+        graph = DemoGraph()
+        sides = {side: graph.inputs[side] for side in ("positive", "negative")}
+        upscaler = graph.add("TiledUpscaler", model=graph.model if guided else graph.loader, seed=9, **sides)
+        tracer = graph.add("FBGTracer", image=graph.add("ImageInvert", image=upscaler), label=label)
+        shown = graph.add("PreviewAny", source=tracer.out(3))
+        result = server.run(graph)
+        return traces(result, shown.id)[0], result.outputs[tracer.id]["text"][0]
+
+    trace, _ = run(True, "first")
+    assert (len(trace["samples"]), len(trace["sigmas"])) == (3, 6)
+    assert (server.base / "server.log").read_text("utf-8", "replace").count("Guidance, 6 steps: Mean scale") >= 3
+    assert run(True, "from the cache")[0] == trace
+    assert "There is no trace for image" in run(False, "bypassed")[1]
+
+
 def test_without_a_cache_a_split_run_still_joins(archive_server):
     graph = DemoGraph()
     inputs = graph.inputs | {"model": graph.model, "scheduler": "simple"}
@@ -154,13 +180,13 @@ def test_wan_through_the_stock_loader_and_two_samplers(server):
     }
     for name, half in halves.items():
         model = graph.add("ModelSamplingSD3", model=graph.add("UNETLoader", unet_name=f"{name}.safetensors"), shift=8.0)
-        model = graph.add("FBGApply", model=model, typical_gap=0.1)
+        model = graph.add("FBGAuto", model=model)
         inputs["latent_image"] = graph.add("KSamplerAdvanced", model=model, cfg=3.5, **inputs | half)
     node = watch(graph, inputs["latent_image"])
     (trace,) = traces(server.run(graph), node)
     assert [sampler["first_step"] for sampler in trace["samplers"]] == [0, 10]
     assert trace["percent"] == pytest.approx(np.arange(20) / 20, abs=1e-3)
-    assert (trace["model_passes"], trace["notes"]) == (40, [])
+    assert (trace["model_passes"], trace["notes"]) == (27, [])
     assert np.std(trace["samples"][0]["scale"]) > 0.1
 
 
