@@ -18,7 +18,6 @@ COMMANDS = {
     "speed": ("benchmarks.speed", "the pack's own cost beside stock CFG"),
     "study": ("benchmarks.study", "every method on the 2-D distributions"),
     "templates": ("devtools.make_templates", "write workflows/ and its thumbnails again"),
-    "figures": ("devtools.figures", "draw the tuning guide's plots again"),
 }
 
 

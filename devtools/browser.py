@@ -16,14 +16,11 @@ _PLACES = (
     Path(os.environ.get("PROGRAMFILES(X86)", ""), "Microsoft/Edge/Application/msedge.exe"),
     Path("/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"),
 )
+# Only what keeps dialogs from covering the page. All else is as a new user finds it.
 _SETTINGS = {
     "Comfy.TutorialCompleted": True,
     "Comfy.Workflow.ShowMissingModelsWarning": False,
     "Comfy.Notification.ShowVersionUpdates": False,
-    "Comfy.Minimap.Visible": False,
-    "Comfy.Graph.CanvasInfo": False,
-    "Comfy.VueNodes.Enabled": False,
-    "LiteGraph.Canvas.MinFontSizeForLOD": 0,
 }
 _RUN = """() => new Promise((resolve, reject) => {
     const outputs = {}, listening = new AbortController();
@@ -49,7 +46,7 @@ def opened(server: Server) -> Iterator[Page]:
         # Only loopback resolves, so neither the browser nor the page reaches another host.
         arguments = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
         browser = playwright.chromium.launch(executable_path=find_chromium(), args=arguments)
-        page = browser.new_page(viewport={"width": 1800, "height": 1100})
+        page = browser.new_page(viewport={"width": 1500, "height": 900})
         page.set_default_timeout(90_000)
         page.goto(server.url)
         page.wait_for_function("() => window.app?.vueAppReady && app.extensionManager?.workflow?.activeWorkflow")

@@ -1,11 +1,11 @@
-"""The same seeds under CFG and under FBG, on a real ComfyUI server."""
+"""One seed at four cfgs, under CFG and under Feedback Guidance, on a real ComfyUI server."""
 
 import argparse
-import json
 import shutil
 import signal
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 from matplotlib.image import imread
@@ -15,58 +15,49 @@ from fbg import canvas
 from .environment import ROOT
 from .graph import Graph
 from .server import Event, serving
+from .templates.demos import SWEEP
 
-PROMPTS = {"memorised": "dorothy", "ordinary": "red sneaker on blue", "hard": "yellow sneaker on blue"}
-CFG, STEPS, SEED, BATCH = 5.0, 20, 0, 4
+PROMPTS = {"ordinary": "red sneaker on blue", "memorised": "dorothy"}
+METHODS = {"cfg": "CFG", "fbg": "FBG"}
+STEPS = 20
 
 
 def workflow() -> Graph:
     graph = Graph()
     loader = graph.add("FBGDemoLoader")
-    models = {"cfg": loader, "fbg": graph.add("FBGApply", model=loader)}
+    models = {"cfg": loader, "fbg": graph.add("FBGAuto", model=loader)}
     negative = graph.add("CLIPTextEncode", clip=loader.out(1), text="")
-    latent = graph.add("EmptyLatentImage", width=256, height=256, batch_size=BATCH)
+    latent = graph.add("EmptyLatentImage", width=256, height=256)
     for kind, text in PROMPTS.items():
-        positive = graph.add("CLIPTextEncode", clip=loader.out(1), text=text)
-        images, samplers = {}, {}
-        for method, model in models.items():
+        positive, samplers = graph.add("CLIPTextEncode", clip=loader.out(1), text=text), {}
+        for cfg, method in product(SWEEP, METHODS):
             samplers[method] = graph.add(
-                "KSampler", f"{method.upper()}, '{text}'", model=model, positive=positive, negative=negative,
-                latent_image=latent, seed=SEED, steps=STEPS, cfg=CFG, sampler_name="euler", scheduler="simple",
+                "KSampler", f"{METHODS[method]} {cfg:g}, '{text}'", model=models[method], positive=positive,
+                negative=negative, latent_image=latent, steps=STEPS, cfg=cfg, sampler_name="euler", scheduler="simple",
             )  # fmt: skip
-            images[method] = graph.add("VAEDecode", samples=samplers[method], vae=loader.out(2))
-        images["plot"] = graph.add(
-            "FBGTracer", latent=samplers["fbg"], label=text, save=True, filename_prefix=f"{kind}_trace"
-        )
-        for name, image in images.items():
-            graph.add("SaveImage", images=image, filename_prefix=f"{kind}_{name}")
+            picture = graph.add("VAEDecode", samples=samplers[method], vae=loader.out(2))
+            graph.add("SaveImage", images=picture, filename_prefix=f"{kind}_{method}_{cfg:g}")
+        plot = graph.add(
+            "FBGTracer", latent=samplers["fbg"], compare=samplers["cfg"], label="FBG", save=True,
+            filename_prefix=f"{kind}_trace",
+        )  # fmt: skip
+        graph.add("SaveImage", images=plot, filename_prefix=f"{kind}_plot")
     return graph
 
 
 def draw_overview(folder: Path) -> None:
-    figure = canvas.new_figure(14, 5.3)
-    grid = figure.subplots(len(PROMPTS), 3, width_ratios=[4, 4, 2.6])
-    for row, (kind, text) in zip(grid, PROMPTS.items(), strict=True):
-        for axes, method in zip(row, ("cfg", "fbg"), strict=False):
-            for index, path in enumerate(sorted(folder.glob(f"{kind}_{method}_*.png"))):
-                axes.imshow(imread(path), extent=(index, index + 0.97, 0, 0.97))
-            axes.set(xlim=(0, BATCH), ylim=(0, 1), xticks=[], yticks=[], frame_on=False)
-        row[0].set_title(f'{kind}: "{text}"', loc="left", color=canvas.INK, size=canvas.FONT_SIZE - 2)
-        trace = json.loads(next(folder.glob(f"{kind}_trace_*.json")).read_text("utf-8"))
-        row[2].axhline(CFG, color=canvas.COLOURS[1], linewidth=2.5)
-        for image in trace["samples"]:
-            row[2].plot(range(1, STEPS + 1), image["scale"], color=canvas.COLOURS[0], linewidth=2)
-        canvas.style(row[2])
-        row[2].set(ylim=(0.7, CFG + 0.4), yticks=[1, 3, CFG], xticks=[])
-    headings = {
-        f"CFG {CFG:g}": canvas.COLOURS[1],
-        f"FBG, up to {CFG:g}": canvas.COLOURS[0],
-        "scale at each step": canvas.INK,
-    }
-    for axes, (heading, colour) in zip(grid[0], headings.items(), strict=True):
-        axes.annotate(
-            heading, (0.5, 1.3), xycoords="axes fraction", ha="center", color=colour, size=canvas.FONT_SIZE + 2
-        )
+    figure = canvas.new_figure(14, 4.3)
+    for panel, (kind, text) in zip(figure.subfigures(1, len(PROMPTS), wspace=0.04), PROMPTS.items(), strict=True):
+        panel.set_facecolor(canvas.BACKGROUND)
+        panel.suptitle(f'{kind} prompt: "{text}"', color=canvas.INK, size=canvas.FONT_SIZE)
+        grid = panel.subplots(len(METHODS), len(SWEEP))
+        for axes, (method, cfg) in zip(grid.flat, product(METHODS, SWEEP), strict=True):
+            axes.imshow(imread(max(folder.glob(f"{kind}_{method}_{cfg:g}_*.png"))))
+            axes.set(xticks=[], yticks=[], frame_on=False)
+        for axes, cfg in zip(grid[0], SWEEP, strict=True):
+            axes.set_title(f"cfg {cfg:g}", color=canvas.INK, size=canvas.FONT_SIZE - 2)
+        for axes, name, colour in zip(grid[:, 0], METHODS.values(), canvas.COLOURS[1::-1], strict=True):
+            axes.set_ylabel(name, color=colour, size=canvas.FONT_SIZE + 2)
     figure.savefig(folder / "overview.png")
 
 

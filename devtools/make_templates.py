@@ -36,8 +36,7 @@ def results(server: Server, outputs: dict[str, Any]) -> Image.Image:
 
 def write(server: Server, page: Page, template: Template, screenshots: Path | None) -> None:
     browser.load(page, {"nodes": [], "links": [], "last_node_id": 0, "last_link_id": 0, "version": 0.4})
-    parts = {"nodes": template.nodes, "groups": template.groups, "downloads": template.downloads, "note": template.note}
-    bounds = page.evaluate(_LAY_OUT, parts)
+    bounds = page.evaluate(_LAY_OUT, vars(template))
     workflow = browser.saved(page) | {"id": str(uuid.uuid5(uuid.NAMESPACE_OID, template.name))}
     path = ROOT / "workflows" / f"{template.name}.json"
     path.write_text(json.dumps(workflow, indent=1) + "\n", "utf-8")

@@ -1,12 +1,13 @@
 // Builds a template in the page, which alone knows each node's size and the order of its widgets.
-({ nodes, groups, downloads, note }) => {
-  const WIDTH = 330, GAP = 22, TITLE = LiteGraph.NODE_TITLE_HEIGHT, HEADING = 56;
+// The page draws no text when zoomed far out, so a template must stay small enough to fit a laptop's screen.
+({ nodes, groups, downloads, folded, note }) => {
+  const WIDTH = 290, GAP = 12, TITLE = LiteGraph.NODE_TITLE_HEIGHT, HEADING = 42;
   const SIZES = {
-    FBGTracer: [560, 760], FBGToyPlot: [440, 640], SaveImage: [WIDTH, 400], SaveVideo: [WIDTH, 420],
+    FBGTracer: [500, 760], FBGToyPlot: [370, 540], SaveImage: [WIDTH, 250], SaveVideo: [WIDTH, 330],
     CLIPTextEncode: [WIDTH, 90],
   };
-  // While it runs, a sampler grows a line that shows the scale.
-  const SPARE = { KSampler: 44, KSamplerAdvanced: 44, SamplerCustomAdvanced: 44 };
+  // The Vue view draws a node taller than the canvas does, and more so with advanced inputs shown.
+  const roomInVue = (node) => (node.flags.collapsed ? 14 : node.computeSize()[1] + 40 + 4 * (node.widgets?.length ?? 0));
   const graph = app.graph, made = {};
   graph.clear();
 
@@ -23,38 +24,40 @@
       if (Array.isArray(value)) made[value[0]].connect(value[1], node, node.findInputSlot(name));
       else node.widgets.find((widget) => widget.name === name).value = value;
     }
-    node.setSize(SIZES[class_type] ?? [WIDTH, node.computeSize()[1] + (SPARE[class_type] ?? 0)]);
+    node.setSize(SIZES[class_type] ?? [WIDTH, node.computeSize()[1]]);
+    node.flags.collapsed = folded.includes(id);
   }
 
   const text = LiteGraph.createNode("MarkdownNote");
   graph.add(text);
   text.title = "Read me";
   text.widgets[0].value = note;
-  text.pos = [0, TITLE];
-  text.setSize([WIDTH + 2 * GAP, 190]);
+  text.setSize([WIDTH + 2 * GAP, 190 + 30 * Object.keys(downloads).length]);
 
   let left = 0;
   for (let column = 0; column <= Math.max(...groups.map((group) => group.column)); column++) {
     const here = groups.filter((group) => group.column === column);
     const width = Math.max(...here.flatMap((group) => group.nodes.map((id) => made[id].size[0]))) + 2 * GAP;
-    let top = column ? 0 : TITLE + text.size[1] + 2 * GAP;
+    const hasNote = column === groups[0].column;
+    if (hasNote) text.pos = [left, TITLE];
+    let top = hasNote ? TITLE + text.size[1] + GAP : 0;
     for (const { title, colour, nodes: members } of here) {
       let y = top + HEADING;
-      for (const id of members) {
-        made[id].pos = [left + GAP, y + TITLE];
-        y += TITLE + made[id].size[1] + GAP;
+      for (const node of members.map((id) => made[id])) {
+        node.pos = [left + GAP, y + TITLE];
+        y += TITLE + Math.max(node.flags.collapsed ? 0 : node.size[1] + GAP, roomInVue(node));
       }
       const group = new LiteGraph.LGraphGroup(title);
       graph.add(group);
       Object.assign(group, { color: colour, pos: [left, top], size: [width, y - top] });
-      top = y + 2 * GAP;
+      top = y + GAP;
     }
-    left += width + 2 * GAP;
+    left += width + GAP;
   }
 
   const height = Math.max(...graph.groups.map((group) => group.pos[1] + group.size[1]));
-  const scale = Math.min(1, 1680 / left, 880 / height);
-  Object.assign(app.canvas.ds, { scale, offset: [80 / scale, 150 / scale] });
+  const scale = Math.min(1, 1270 / left, 620 / height);
+  Object.assign(app.canvas.ds, { scale, offset: [76 / scale, 110 / scale] });
   app.canvas.setDirty(true, true);
-  return { x: 70, y: 140, width: left * scale, height: height * scale + 20 };
+  return { x: 70, y: 100, width: left * scale, height: height * scale + 20 };
 }

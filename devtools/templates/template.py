@@ -12,6 +12,7 @@ class Template(Graph):
         super().__init__()
         self.name, self.note, self.runs_here = name, note, runs_here
         self.groups: list[dict[str, Any]] = []
+        self.folded: list[str] = []  # nodes shown as their title alone
         self.downloads: dict[str, dict[str, str]] = {}
 
     def group(self, title: str, column: int, colour: str = PLAIN_GROUP) -> None:
@@ -23,6 +24,11 @@ class Template(Graph):
         self.groups[-1]["nodes"].append(node.id)
         return node
 
+    def add_folded(self, kind: str, title: str | None = None, **inputs: Any) -> Node:
+        node = self.add(kind, title, **inputs)
+        self.folded.append(node.id)
+        return node
+
     def loader(self, kind: str, widget: str, folder: str, repository: str, path: str, **inputs: Any) -> Node:
         """A loader whose file the page offers to download."""
         name = path.rsplit("/", 1)[-1]
@@ -30,6 +36,13 @@ class Template(Graph):
         url = f"https://huggingface.co/{repository}/resolve/main/{path}"
         self.downloads[node.id] = {"name": name, "directory": folder, "url": url}
         return node
+
+    def files(self) -> str:
+        """For the note: what to download, and where it goes."""
+        lines = (
+            f"- [{file['name']}]({file['url']}) in `models/{file['directory']}`" for file in self.downloads.values()
+        )
+        return "\n".join(lines)
 
     def prompts(self, clip: Any, positive: str, negative: str) -> dict[str, Any]:
         texts = {"positive": positive, "negative": negative}

@@ -12,12 +12,12 @@ class Toy(Template):
         self.model = self.add(
             "FBGToyTrain", distribution=self.distribution, iterations=iterations, weak_iterations=iterations // 8
         )
-        self.points = self.add("FBGToyPoints", distribution=self.distribution)
+        self.points = self.add_folded("FBGToyPoints", distribution=self.distribution)
 
     def show(self, model: Node, cfg: float, label: str, colour_by: str = "class") -> None:
-        sampler = self.add(
-            "KSampler", model=model, positive=self.points, negative=self.points.out(1), latent_image=self.points.out(2),
-            steps=32, cfg=cfg, sampler_name="euler", scheduler="simple",
+        sampler = self.add_folded(
+            "KSampler", f"KSampler, cfg {cfg:g}", model=model, positive=self.points, negative=self.points.out(1),
+            latent_image=self.points.out(2), steps=32, cfg=cfg, sampler_name="euler", scheduler="simple",
         )  # fmt: skip
         self.add("FBGToyPlot", distribution=self.distribution, latent=sampler, colour_by=colour_by, label=label)
 
@@ -36,7 +36,14 @@ def leaves() -> Template:
     toy = Toy("09_leaves", note, 12, 2, 1024)
     toy.show_baselines(4.0)
     toy.group("With FBG", 3, OUR_GROUP)
-    toy.show(toy.add("FBGApply", model=toy.model, base_cfg=1.0, typical_gap=0.2), 4.0, "FBG, up to 4", "guidance")
+    toy.show(
+        toy.add_folded(
+            "FBGApply", model=toy.model, typical_gap=0.2, ramp_percent=0.25, skip_below=1.1, end_percent=1.0
+        ),
+        4.0,
+        "FBG, up to 4",
+        "guidance",
+    )
     return toy
 
 
