@@ -27,7 +27,7 @@ export function message({ samplers, wires, unreachable, switchedOff }) {
     unconnected.length && `No model is connected to ${titles(unconnected)}.`,
     unreachable.length && `Add it by hand for ${titles(unreachable)}, whose model wire could not be reached.`,
     !samplers.length && "This workflow runs no sampler with a model and a cfg.",
-    switchedOff.length && `Skipped while bypassed or muted: ${titles(switchedOff)}.`,
+    switchedOff.length && `Bypassed or muted: ${titles(switchedOff)}. If you turn any on, do this again.`,
   ];
   const needsAttention = unconnected.length || unreachable.length;
   return {
