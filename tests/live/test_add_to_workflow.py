@@ -1,0 +1,428 @@
+"""The Add Feedback Guidance command, judged by the prompts that the page builds before and after it.
+
+With FBG_ALL_TEMPLATES=1, every official template is tried in place of a sample.
+"""
+
+import json
+import os
+from importlib.metadata import distributions
+
+import pytest
+
+from devtools import browser
+
+LABEL = "Add Feedback Guidance"
+FEEDBACK = {"FBGAuto", "FBGApply", "FBGPaper", "FBGGuider"}
+CFGS = {
+    **dict.fromkeys(
+        ["KSampler", "KSamplerAdvanced", "SamplerCustom", "CFGGuider", "PerpNegGuider", "DualModelGuider", "FBGGuider"],
+        ("cfg",),
+    ),
+    "DualCFGGuider": ("cfg_conds", "cfg_cond2_negative"),
+    "LTXVDualCFGGuider": ("video_cfg", "audio_cfg"),
+    "BasicGuider": (),
+    "OtherPackSampler": ("cfg_scale",),
+}
+OFFICIAL = {
+    file.stem: file.locate()
+    for package in distributions()
+    if package.name.replace("-", "_").startswith("comfyui_workflow_templates")
+    for file in package.files
+    if file.suffix == ".json" and file.parent.name == "templates"
+}
+# Each version has only some of these.
+SAMPLE = [
+    "image_qwen_image",
+    "flux_schnell",
+    "hidream_e1_1",
+    "02_qwen_Image_edit_subgraphed",
+    "04_hunyuan_3d_2.1_subgraphed",
+    "05_audio_ace_step_1_t2a_song_subgraphed",
+    "video_wan21_scail2_character_replacement",
+    "video_wan2_2_14B_s2v",
+    "video_wan2_2_14B_t2v",
+]
+
+# Into the tab that is open, since each further tab slows the page.
+LOAD = """async (workflow) => {
+    const quietly = {showMissingNodesDialog: false, showMissingModelsDialog: false, silentAssetErrors: true};
+    if (!app.canvas.graph.isRootGraph) app.canvas.setGraph(app.graph);
+    await app.loadGraphData(workflow, true, true, app.extensionManager.workflow.activeWorkflow, quietly);
+}"""
+# The page notes the state to undo to whenever a mouse button is released.
+RELEASE_MOUSE = "() => window.dispatchEvent(new MouseEvent('mouseup'))"
+EXECUTE = "(command) => app.extensionManager.command.execute(command)"
+LAYOUT = """() => {
+    const boxes = {};
+    for (const graph of [app.graph, ...app.graph.subgraphs.values()]) {
+        const note = (kind, id, box) => { boxes[`${graph.id} ${kind} ${id}`] = [...box]; };
+        for (const node of graph.nodes) {
+            node.updateArea(app.canvas.ctx);
+            note(node.type, node.id, node.boundingRect);
+        }
+        for (const group of graph.groups) note("group", group.id, group.boundingRect);
+        for (const reroute of graph.reroutes.values()) note("reroute", reroute.id, reroute.boundingRect);
+        for (const end of [graph.inputNode, graph.outputNode]) if (end) note("end", end.id, end.boundingRect);
+        for (const link of graph.floatingLinks.values()) note("dangling", link.id, [0, 0, 0, 0]);
+    }
+    return boxes;
+}"""
+
+BUILD = """(nodes) => {
+    Object.entries(nodes).forEach(([id, [kind]], index) => {
+        const node = LiteGraph.createNode(kind);
+        node.id = Number(id);
+        node.pos = [100 + 330 * (index % 4), 200 + 420 * Math.floor(index / 4)];
+        app.graph.add(node);
+    });
+    for (const [id, [, inputs]] of Object.entries(nodes)) {
+        const node = app.graph.getNodeById(id);
+        for (const [name, value] of Object.entries(inputs)) {
+            if (name === "mode") node.mode = value;
+            else if (!Array.isArray(value)) node.widgets.find((widget) => widget.name === name).value = value;
+            else app.graph.getNodeById(value[0]).connect(value[1], node, node.findInputSlot(name));
+        }
+    }
+}"""
+TO_SUBGRAPH = """(ids) => {
+    const nodes = ids.map((id) => app.graph.getNodeById(id));
+    for (const node of nodes) node.updateArea(app.canvas.ctx);
+    return app.graph.convertToSubgraph(new Set(nodes)).node.id;
+}"""
+USE_AGAIN = """([id, source]) => {
+    const twin = LiteGraph.createNode(app.graph.getNodeById(id).type);
+    twin.pos = [1500, 800];
+    app.graph.add(twin);
+    app.graph.getNodeById(source).connect(0, twin, twin.findInputSlot("model"));
+    return twin.id;
+}"""
+ENTER = "(id) => app.canvas.setGraph(app.graph.getNodeById(id).subgraph)"
+OTHER_PACK_SAMPLER = {
+    "name": "OtherPackSampler",
+    "display_name": "Other Pack's Sampler",
+    "description": "",
+    "category": "tests",
+    "python_module": "custom_nodes.other",
+    "input": {"required": {"model": ["MODEL", {}], "cfg_scale": ["FLOAT", {"default": 5}]}},
+    "output": ["MODEL", "LATENT"],
+    "output_name": ["MODEL", "LATENT"],
+    "output_is_list": [False, False],
+    "output_node": False,
+}
+MUTED, BYPASSED = 2, 4
+EMPTY = {"nodes": [], "links": [], "groups": [], "last_node_id": 0, "last_link_id": 0, "version": 0.4}
+
+
+@pytest.fixture(scope="module")
+def page(server, missing):
+    if not browser.find_chromium():
+        missing("needs Chromium, Chrome or Edge")
+    with browser.opened(server) as opened:
+        opened.evaluate("(definition) => app.registerNodeDef(definition.name, definition)", OTHER_PACK_SAMPLER)
+        yield opened
+
+
+def official(name):
+    return json.loads(OFFICIAL[name].read_text("utf-8"))
+
+
+def installed(names):
+    found = [name for name in names if name in OFFICIAL]
+    assert found, "ComfyUI's templates are not installed"
+    return found
+
+
+def chosen_templates():
+    if not os.environ.get("FBG_ALL_TEMPLATES"):
+        return installed(SAMPLE)
+    return [name for name in sorted(OFFICIAL) if "nodes" in official(name)]
+
+
+def said(page, act):
+    """The message that `act` brings up, which is then closed."""
+    act()
+    toasts = page.locator(".p-toast-message:not([data-read])").filter(has_text="Feedback Guidance")
+    return toasts.evaluate(
+        "(toast) => { toast.dataset.read = ''; toast.querySelector('button').click(); return toast.textContent; }"
+    )
+
+
+def add(page):
+    page.evaluate(RELEASE_MOUSE)
+    return said(page, lambda: page.evaluate(EXECUTE, "FBG.AddToWorkflow"))
+
+
+def values(prompt, value):
+    if not isinstance(value, list):
+        return [value]
+    kind, inputs = prompt[value[0]]["class_type"], prompt[value[0]]["inputs"]
+    names = {"ComfySwitchNode": ["on_true", "on_false"], "PrimitiveFloat": ["value"]}[kind]
+    return [each for name in names for each in values(prompt, inputs[name])]
+
+
+def samplers(prompt):
+    return {id: node for id, node in prompt.items() if node.get("class_type") in CFGS}
+
+
+def above_one(prompt):
+    return {
+        id
+        for id, node in samplers(prompt).items()
+        if "model" in node["inputs"]
+        and any(cfg > 1 for name in CFGS[node["class_type"]] for cfg in values(prompt, node["inputs"][name]))
+    }
+
+
+def feedback_counts(prompt, id):
+    """How many feedback nodes lie on each path by which a model can reach this node."""
+    node = prompt[id]
+    links = [node["inputs"].get(name) for name in ("model", "model1", "on_true", "on_false")]
+    upstream = {count for link in links if isinstance(link, list) for count in feedback_counts(prompt, link[0])}
+    return {count + (node.get("class_type") in FEEDBACK) for count in upstream or {0}}
+
+
+def without(prompt, ids):
+    def source(value):
+        return prompt[value[0]]["inputs"]["model"] if isinstance(value, list) and value[0] in ids else value
+
+    return {
+        id: node | {"inputs": {name: source(value) for name, value in node["inputs"].items()}}
+        for id, node in prompt.items()
+        if id not in ids
+    }
+
+
+def overlap(a, b):
+    return all(a[axis] < b[axis] + b[axis + 2] and b[axis] < a[axis] + a[axis + 2] for axis in (0, 1))
+
+
+def within(a, b):
+    return all(b[axis] <= a[axis] and a[axis] + a[axis + 2] <= b[axis] + b[axis + 2] for axis in (0, 1))
+
+
+def assert_placed_freely(before, after):
+    assert {key: after.get(key) for key in before} == before
+    for new in after.keys() - before.keys():
+        graph, kind, _ = new.split()
+        assert kind == "FBGAuto"
+        for other, box in after.items():
+            if other != new and other.startswith(graph) and overlap(after[new], box):
+                assert other.split()[1] == "group" and within(after[new], box), other
+
+
+def add_and_check(page):
+    """Runs the command twice. Returns its first message, and the ids of the nodes that the new ones feed."""
+    before, layout = browser.prompt(page), page.evaluate(LAYOUT)
+    message = add(page)
+    after, new_layout = browser.prompt(page), page.evaluate(LAYOUT)
+    new = after.keys() - before.keys()
+    assert without(after, new) == before
+    assert all(feedback_counts(after, id) == {1} for id in above_one(before))
+    assert_placed_freely(layout, new_layout)
+    assert ("Added Feedback Guidance" in message) == bool(new)
+    assert "nothing added" in add(page)
+    assert (browser.prompt(page), page.evaluate(LAYOUT)) == (after, new_layout)
+    links = [(id, value[0]) for id, node in after.items() for value in node["inputs"].values() if type(value) is list]
+    return message, sorted(id for id, source in links if source in new)
+
+
+@pytest.mark.parametrize("name", chosen_templates())
+def test_an_official_template(page, name, record_property):
+    page.evaluate(LOAD, official(name))
+    before = browser.prompt(page)
+    message, fed = add_and_check(page)
+    record_property("guided", " ".join(fed))
+    record_property("message", message)
+    assert fed == sorted(above_one(before))
+    if fed:
+        page.evaluate(EXECUTE, "Comfy.Undo")
+        assert browser.prompt(page) == before
+    else:
+        assert ("runs at cfg 1 and would gain nothing" if samplers(before) else "no sampler") in message
+
+
+def on(source, kind="KSampler", **inputs):
+    return kind, {"model": [source, 0], **inputs}
+
+
+def build(page, nodes):
+    """Node 1 is a model loader."""
+    known = page.evaluate("() => Object.keys(LiteGraph.registered_node_types)")
+    if absent := {kind for kind, _ in nodes.values()} - set(known):
+        pytest.skip(f"this ComfyUI has no {absent.pop()}")
+    page.evaluate(LOAD, EMPTY)
+    page.evaluate(BUILD, {str(id): list(node) for id, node in ({1: ("UNETLoader", {})} | nodes).items()})
+
+
+def number(value):
+    return "PrimitiveFloat", {"value": value}
+
+
+def switch(on_false, on_true):
+    return "ComfySwitchNode", {"on_false": [on_false, 0], "on_true": [on_true, 0]}
+
+
+LORA = "LoraLoaderModelOnly"
+# The nodes, those of them that get the new node, and part of the message.
+CASES = {
+    "scheduler on the same model": ({2: on(1, "CFGGuider"), 3: on(1, "BasicScheduler")}, [2], "now before CFG"),
+    "one of two at cfg 1": ({2: on(1), 3: on(1, cfg=1)}, [2], "At cfg 1, KSampler would gain nothing"),
+    "no cfg": ({2: on(1, "BasicGuider")}, [], "runs at cfg 1"),
+    "linked cfg of 1": ({2: number(1), 3: on(1, cfg=[2, 0])}, [], "runs at cfg 1"),
+    "second cfg": ({2: on(1, "DualCFGGuider", cfg_conds=1, cfg_cond2_negative=2)}, [2], "Added"),
+    "audio cfg": ({2: on(1, "LTXVDualCFGGuider", video_cfg=1, audio_cfg=7)}, [2], "Added"),
+    "two models": ({2: on(1, "DualModelGuider", model_negative=[1, 0])}, [2], "Added"),
+    "cfg on a switch": ({2: number(1), 3: number(4), 4: switch(2, 3), 5: on(1, cfg=[4, 0])}, [5], "Added"),
+    "cfg 1 either way": ({2: number(1), 3: number(1), 4: switch(2, 3), 5: on(1, cfg=[4, 0])}, [], "runs at cfg 1"),
+    "cfg overridden": ({2: on(1, "CFGOverride", cfg=3), 3: on(2, cfg=1)}, [3], "Added"),
+    "another pack": ({2: on(1, "OtherPackSampler")}, [2], "Other Pack's Sampler"),
+    "model handed on": ({2: on(1, "OtherPackSampler"), 3: on(2)}, [2], "Added"),
+    "reroute node": ({2: ("Reroute", {"": [1, 0]}), 3: on(2)}, [3], "Added"),
+    "switched off": ({2: on(1, mode=MUTED), 3: on(1, mode=BYPASSED)}, [], "Bypassed or muted: KSampler (2 times)"),
+    "unconnected": ({2: ("KSampler", {})}, [], "No model is connected to KSampler"),
+    **{
+        f"{kind} before a LoRA": ({2: on(1, kind), 3: on(2, LORA), 4: on(3), 5: on(1)}, [5], "already on KSampler")
+        for kind in ("FBGAuto", "FBGApply", "FBGPaper")
+    },
+    "guided before a switch": ({2: on(1, "FBGAuto"), 3: on(2, LORA), 4: switch(2, 3), 5: on(4)}, [], "already"),
+    "guidance bypassed": ({2: on(1, "FBGApply", mode=BYPASSED), 3: on(2)}, [3], "Added"),
+    "guidance merged away": (
+        {2: on(1, "FBGAuto"), 3: ("ModelMergeSimple", {"model1": [1, 0], "model2": [2, 0]}), 4: on(3)},
+        [4],
+        "Added",
+    ),
+    "FBG Guider": ({2: on(1, "FBGGuider")}, [], "already on FBG Guider"),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_which_nodes_get_it(page, case):
+    nodes, expected, words = CASES[case]
+    build(page, nodes)
+    message, fed = add_and_check(page)
+    assert fed == [str(id) for id in expected]
+    assert words in message
+
+
+def test_a_cfg_that_is_known_only_in_the_run_counts(page):
+    build(page, {2: ("GetVideoComponents", {}), 3: on(1, cfg=[2, 2])})
+    assert browser.prompt(page)["3"]["inputs"]["cfg"] == ["2", 2]
+    assert "Added" in add(page)
+    assert feedback_counts(browser.prompt(page), "3") == {1}
+
+
+def test_a_nested_subgraph_that_is_used_twice_gets_one_node(page):
+    build(page, {2: on(1)})
+    outer = page.evaluate(TO_SUBGRAPH, [page.evaluate(TO_SUBGRAPH, [2])])
+    page.evaluate(USE_AGAIN, [outer, 1])
+    message, fed = add_and_check(page)
+    assert [id.count(":") for id in fed] == [2, 2]
+    assert "now before KSampler in subgraph “New Subgraph”." in message
+
+
+def test_where_one_use_of_a_subgraph_is_guided_the_other_gets_it_outside(page):
+    build(page, {2: on(1, "FBGApply"), 3: on(2, LORA), 4: on(3)})
+    outer = page.evaluate(TO_SUBGRAPH, [page.evaluate(TO_SUBGRAPH, [3, 4])])
+    twin = page.evaluate(USE_AGAIN, [outer, 1])
+    _, (fed,) = add_and_check(page)
+    assert fed.startswith(f"{twin}:")
+
+
+@pytest.mark.parametrize(("inner", "outer"), [(1, 4), (4, 1)])
+def test_a_subgraphs_own_cfg_widget_counts(page, inner, outer):
+    build(page, {2: number(inner), 3: on(1, cfg=[2, 0])})
+    page.evaluate(
+        """([id, inner, outer]) => {
+            const node = app.graph.getNodeById(id);
+            node.subgraph.nodes[0].widgets.find((widget) => widget.name === "cfg").value = inner;
+            node.disconnectInput(node.findInputSlot("cfg"));
+            node.widgets.find((widget) => widget.name === "cfg").value = outer;
+        }""",
+        [page.evaluate(TO_SUBGRAPH, [3]), inner, outer],
+    )
+    assert [node["inputs"]["cfg"] for node in samplers(browser.prompt(page)).values()] == [outer]
+    assert len(add_and_check(page)[1]) == (outer > 1)
+
+
+def test_reroutes_stay_on_the_wire_and_the_node_joins_the_samplers_group(page):
+    build(page, {2: on(1)})
+    group = [400, 100, 400, 700]
+    page.evaluate(
+        """(bounding) => {
+            const group = new LiteGraph.LGraphGroup();
+            group.configure({title: "Sampling", bounding});
+            app.graph.add(group);
+            app.graph.createReroute([380, 60], app.graph.getNodeById(2).getInputLink(0));
+        }""",
+        group,
+    )
+    add_and_check(page)
+    (box,) = (box for key, box in page.evaluate(LAYOUT).items() if "FBGAuto" in key)
+    assert within(box, group)
+    assert page.evaluate("() => [...app.graph.reroutes.values()].map((reroute) => reroute.linkIds.size)") == [1]
+
+
+def from_the_menu(page):
+    page.locator(".comfy-menu-button-wrapper").click()
+    page.get_by_role("menuitem", name="Edit", exact=True).hover()
+    page.get_by_role("menuitem", name=LABEL).click()
+
+
+def from_the_canvas(page):
+    page.mouse.click(300, 300, button="right")
+    page.get_by_role("menuitem", name=LABEL).click()
+
+
+@pytest.mark.parametrize("click", [from_the_menu, from_the_canvas])
+def test_clicked_inside_a_subgraph_it_guides_everything_in_one_step_to_undo(page, click):
+    build(page, {2: on(1), 3: on(1)})
+    page.evaluate(ENTER, page.evaluate(TO_SUBGRAPH, [3]))
+    before = browser.prompt(page)
+    page.evaluate(RELEASE_MOUSE)
+    assert "Added" in said(page, lambda: click(page))
+    after = browser.prompt(page)
+    assert [feedback_counts(after, id) for id in samplers(after)] == [{1}, {1}]
+    assert not page.evaluate("() => app.canvas.graph.isRootGraph")
+    for command, expected in (("Comfy.Undo", before), ("Comfy.Redo", after)):
+        page.evaluate(EXECUTE, command)
+        assert browser.prompt(page) == expected
+
+
+def test_two_clicks_at_once_add_one_node(page):
+    build(page, {2: on(1)})
+    twice = "() => Promise.all([1, 2].map(() => app.extensionManager.command.execute('FBG.AddToWorkflow')))"
+    assert "Added" in said(page, lambda: page.evaluate(twice))
+    assert feedback_counts(browser.prompt(page), "2") == {1}
+
+
+@pytest.fixture
+def vue_nodes(page):
+    turn = "(on) => app.extensionManager.setting.set('Comfy.VueNodes.Enabled', on)"
+    page.evaluate(LOAD, EMPTY)
+    page.evaluate(turn, True)
+    yield
+    page.evaluate(turn, False)
+
+
+def overlapped_as_drawn(page, id):
+    *outer, inner = id.split(":")
+    if outer:
+        page.evaluate(ENTER, *outer)
+    page.locator(f".lg-node[data-node-id='{inner}']").get_by_text("save_passes").wait_for(state="attached")
+    boxes = page.locator(".lg-node").evaluate_all(
+        """(nodes) => Object.fromEntries(nodes.map((node) => {
+            const {x, y, width, height} = node.getBoundingClientRect();
+            return [node.dataset.nodeId, [x, y, width, height]];
+        }))"""
+    )
+    assert len(boxes) > 1
+    return [other for other, box in boxes.items() if other != inner and overlap(box, boxes[inner])]
+
+
+@pytest.mark.usefixtures("vue_nodes")
+@pytest.mark.parametrize("name", installed(["image_qwen_image", "04_hunyuan_3d_2.1_subgraphed"]))
+def test_vue_nodes_do_not_overlap_as_drawn(page, name):
+    page.evaluate(LOAD, official(name))
+    assert "Added" in add(page)
+    (id,) = (id for id, node in browser.prompt(page).items() if node.get("class_type") == "FBGAuto")
+    assert overlapped_as_drawn(page, id) == []
