@@ -32,7 +32,8 @@ class Recorder:
 
     def finish(self, rows: list[Row], law: Law, reached_end: bool) -> Trace:
         remarks = law.remarks()
-        if rows and all(row.call.ceiling <= 1 for row in rows) and not self.notes:
+        guidance = self._stages[0].guidance
+        if rows and all(row.call.ceiling <= 1 for row in rows) and guidance != Guidance():
             remarks = ["did nothing in a sampler at cfg 1 or less, where there is no guidance to control."]
         for remark in remarks:
             self.remark(remark)
@@ -45,7 +46,6 @@ class Recorder:
         trace = Trace.of(rows, len(self.broken), self._stages, self.model_passes, self.saved_passes)
         trace = replace(trace, log_posteriors=law.log_posterior(trace.log_posteriors))
         trace = self._earlier.then(trace) if self._earlier else trace
-        guidance = self._stages[0].guidance
         if reached_end and rows and guidance.interval and not trace.in_interval.any():
             self.warn("LIG Interval covers none of the steps. Widen it, or check its unit.")
         if reached_end and rows and guidance.weak and Source.WEAK.value not in trace.negatives:

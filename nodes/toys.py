@@ -7,11 +7,11 @@ from comfy_api.latest import io, ui
 
 from ..fbg.settings import SettingError, require
 from .schema import CATEGORY, errors_from, expert, needs_matplotlib
-from .tracer import trace_of
+from .tracer import found_trace
 
 MOST_POINTS = 20_000
 _Distribution = io.Custom("FBG_DISTRIBUTION")
-_LABELS = "fbg_labels"  # samplers pass a latent's other keys on
+_LABELS, _NAME = "fbg_labels", "fbg_distribution"  # samplers pass a latent's other keys on
 
 
 def _distribution_input() -> Any:
@@ -112,7 +112,7 @@ class FBGToyPoints(io.ComfyNode):
             description="The prompts and the empty latent for sampling a toy distribution.",
             inputs=[
                 _distribution_input(),
-                _count("points", 4000, 1, MOST_POINTS, "How many to sample. More gives steadier scores."),
+                _count("points", 4000, 1, MOST_POINTS, "How many to sample. Scores need 80 for each class."),
                 _count("only_class", 0, 0, 48, "Samples just this class, counted from 1. 0 takes all in turn."),
             ],
             outputs=[
@@ -132,8 +132,10 @@ class FBGToyPoints(io.ComfyNode):
             require("points", points, 1 <= points <= MOST_POINTS, f"1 to {MOST_POINTS:,}")
             require("only_class", only_class, 0 <= only_class <= classes, f"0 (all) or a class from 1 to {classes}")
         labels = torch.full((points,), only_class - 1) if only_class else torch.arange(points) % classes
-        latent = {"samples": torch.zeros(points, 2, 1, 1), _LABELS: labels}
-        return io.NodeOutput(conditioning(labels), conditioning(torch.tensor([NULL])), latent)
+        latent = {"samples": torch.zeros(points, 2, 1, 1), _LABELS: labels, _NAME: distribution.name}
+        return io.NodeOutput(
+            conditioning(labels, distribution), conditioning(torch.tensor([NULL]), distribution), latent
+        )
 
 
 class FBGToyPlot(io.ComfyNode):
@@ -163,6 +165,7 @@ class FBGToyPlot(io.ComfyNode):
                         "class_accuracy": "The share of points that landed in the class asked for.",
                         "coverage": "The share of the true distribution that has a point nearby. True points get 0.97.",
                         "outliers": "The share of points off their class's branches. True points get 0.01.",
+                        "wrong_class": "The share of points that clearly landed in another class. True points get 0.",
                     }.items()
                 ),
             ],
@@ -171,31 +174,40 @@ class FBGToyPlot(io.ComfyNode):
     @classmethod
     def execute(cls, distribution: Any, latent: dict[str, Any], colour_by: str, label: str) -> io.NodeOutput:
         from ..fbg.playground.toy.metrics import score
+        from .host.toy_model import cancellable_progress
 
         with errors_from("Toy Plot"):
-            points, labels = _labelled_points(latent, distribution.classes)
+            points, labels = _labelled_points(latent, distribution)
             scales = _mean_scales(latent) if colour_by == "guidance" else None
         try:
             from ..fbg.canvas import image
             from ..fbg.playground.toy.plot import plot
         except ImportError as error:
             raise RuntimeError(needs_matplotlib("Toy Plot", error)) from error
-        scores = score(distribution, points, labels)
+        scores = score(distribution, points, labels, cancellable_progress(len(points)))
         picture = image(plot(distribution, points, labels, scores, scales, label))
         return io.NodeOutput(picture, *scores, ui=ui.PreviewImage(picture))
 
 
 def _mean_scales(latent: dict[str, Any]) -> Any:
-    trace = trace_of("latent", latent)
-    if not len(trace.sigmas):
-        raise ValueError(f"{' '.join(trace.notes)} Or set colour_by to class.")
+    trace = found_trace(latent)
+    if not trace or not len(trace.sigmas):
+        raise ValueError(
+            "colour_by is guidance, but this sampler has no guidance node of this pack, so all points had one scale. "
+            "Set colour_by to class."
+        )
     return trace.scales.mean(axis=0)
 
 
-def _labelled_points(latent: dict[str, Any], classes: int) -> tuple[torch.Tensor, torch.Tensor]:
+def _labelled_points(latent: dict[str, Any], distribution: Any) -> tuple[torch.Tensor, torch.Tensor]:
     labels = latent.get(_LABELS)
-    if labels is None or latent["samples"].shape != (len(labels), 2, 1, 1) or labels.max() >= classes:
-        raise ValueError("latent must come from a sampler that started with Toy Points, on this same distribution.")
+    if labels is None or latent["samples"].shape != (len(labels), 2, 1, 1):
+        raise ValueError("latent must come from a sampler that started with Toy Points.")
+    if latent[_NAME] != distribution.name:
+        raise ValueError(
+            f"latent holds points of {latent[_NAME]}, but distribution is {distribution.name}. Connect distribution "
+            "to the Toy Distribution that Toy Points has."
+        )
     points = latent["samples"].flatten(1).float().cpu()
     if not points.isfinite().all():
         raise ValueError("latent holds NaN or infinity. Lower the sampler's cfg, or train the model for longer.")

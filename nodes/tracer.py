@@ -85,14 +85,14 @@ class FBGTracer(io.ComfyNode):
 
 def trace_of(name: str, latent: Any) -> Trace:
     """Without a trace, one of no steps whose note says why."""
-    return _found(latent) or _no_trace(
+    return found_trace(latent) or _no_trace(
         f"There is no trace for {name}. Its sampler ran without this pack's guidance (is the node bypassed?) or took "
         "no steps, or the latent was changed or loaded afterwards. Connect it straight to a sampler whose model "
         "comes through Feedback Guidance."
     )
 
 
-def _found(latent: Any) -> Trace | None:
+def found_trace(latent: Any) -> Trace | None:
     with suppress(Exception):  # other packs pass all sorts as a LATENT
         run = handover.carried_by(latent["samples"])
         return run.trace if run else store.recall(latent["samples"])
@@ -121,7 +121,7 @@ def _runs_behind(image: Any, prompt: Any, link: Any, label: str) -> Runs:
 
 def _compared(label: str, compare: Any, cfg: float | None, latent: Any) -> tuple[str, Trace]:
     """A sampler without this pack leaves no trace, but its cfg is in the graph and its result is here."""
-    if trace := _found(compare):
+    if trace := found_trace(compare):
         return label, trace
     notes = []
     with suppress(Exception):

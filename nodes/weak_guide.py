@@ -25,8 +25,8 @@ class FBGWeakGuide(io.ComfyNode):
                 ),
                 number(
                     "start_percent", WeakGuide.start_percent, 0, 1, 0.001,
-                    "When the weak model takes over from the negative prompt. 0 is autoguidance. "
-                    "Raise it to let CFG settle the subject first (segmented guidance).",
+                    "When the weak model takes over from the negative prompt, from 0 to 1. 0 is autoguidance. "
+                    "Try 0.4 to let CFG settle the subject first (segmented guidance).",
                 ),
                 expert(number(
                     "weak_cfg", WeakGuide.weak_cfg, 0, 100, 0.01,

@@ -1,4 +1,4 @@
-"""Every method on three Leaves-style distributions, the drift on two Gaussians, and three training losses."""
+"""Tunes every method on three Leaves-style distributions, and scores it with three fresh seeds."""
 
 import argparse
 import time
@@ -13,95 +13,82 @@ from devtools.environment import ROOT
 from fbg import canvas
 from fbg.playground.toy import shapes
 from fbg.playground.toy.plot import scatter
-from fbg.playground.toy.training import LOSSES
 
-from ..report import each, machine, table, workers
-from .trials import METHODS, SETTINGS, Outcome, Plan, compare, distance_after, drift, misses
+from ..report import each, machine, settings_text, table, workers, write_sections
+from ..tuning import Values
+from .trials import (
+    FOR_ALL_SETTINGS,
+    FOR_EACH_SETTING,
+    SETTINGS,
+    TRUE_POINTS,
+    TUNING_SEED,
+    UNGUIDED,
+    Outcome,
+    Plan,
+    errors,
+    outcome,
+    trained,
+    tuned,
+)
 
-ITERATIONS = (64, 128, 256, 512, 1024, 2048)
-NAMES = [f"{classes}/{depth}" for classes, depth, _ in SETTINGS]
-BySeed = list[dict[str, Outcome]]
-
-
-def scores_table(by_seed: BySeed, name: str) -> str:
-    def line(method: str) -> list[str]:
-        outcomes = [seed[method] for seed in by_seed]
-        values = np.array([(misses(outcome.scores), *outcome.scores) for outcome in outcomes])
-        cfgs = ", ".join(f"{outcome.values['cfg']:g}" for outcome in outcomes if outcome.values)
-        return [
-            method,
-            *(f"{mean:.3f} ± {spread:.3f}" for mean, spread in zip(values.mean(0), values.std(0, ddof=1), strict=True)),
-            cfgs,
-        ]
-
-    header = [name, "Misses", "Sliced Wasserstein", "Class accuracy", "Coverage", "Outliers", "Tuned cfg"]
-    return table(header, map(line, by_seed[0]))
+Setting = tuple[int, int, int]
+METHODS = (TRUE_POINTS, *FOR_EACH_SETTING, *FOR_ALL_SETTINGS)
+DRAWN = (UNGUIDED, "CFG", "autoguidance", "FBG, weak model")
 
 
-def held_table(by_setting: list[BySeed]) -> str:
-    def cell(by_seed: BySeed, method: str) -> str:
-        _, accuracy, coverage, outliers = np.mean([seed[method].scores for seed in by_seed], axis=0)
-        return f"{accuracy:.2f}, {coverage:.2f}, {outliers:.2f}"
+def scores_table(outcomes: dict[tuple[str, Setting], list[Outcome]], values: dict[tuple[str, Setting], Values]) -> str:
+    def cell(method: str, setting: Setting) -> str:
+        by_seed = [100 * errors(each.scores) for each in outcomes[method, setting]]
+        return f"{np.mean(by_seed):.1f} ± {np.std(by_seed, ddof=1):.1f}"
 
-    return table(["At scale 2", *NAMES], ([method, *(cell(each, method) for each in by_setting)] for method in METHODS))
+    def settings(method: str) -> str:
+        return "; ".join(
+            settings_text(values[method, each]) for each in SETTINGS[: 1 if method in FOR_ALL_SETTINGS else None]
+        )
+
+    return table(
+        ["Errors ↓", *(f"{classes}/{depth}" for classes, depth, _ in SETTINGS), "Tuned to"],
+        ([method, *(cell(method, each) for each in SETTINGS), settings(method).strip("; ")] for method in METHODS),
+    )
 
 
-def samples_figure(by_setting: list[BySeed]) -> Figure:
-    figure = canvas.new_figure(2.6 * len(METHODS), 2.75 * len(SETTINGS))
-    for row, (classes, depth, _), by_seed in zip(
-        figure.subplots(len(SETTINGS), len(METHODS)), SETTINGS, by_setting, strict=True
+def samples_figure(outcomes: dict[tuple[str, Setting], list[Outcome]]) -> Figure:
+    figure = canvas.new_figure(4.4 * len(DRAWN), 4.9 * len(SETTINGS))
+    for axes, (setting, method) in zip(
+        figure.subplots(len(SETTINGS), len(DRAWN)).flat, product(SETTINGS, DRAWN), strict=True
     ):
-        for axes, method in zip(row, METHODS, strict=True):
-            points = torch.from_numpy(by_seed[0][method].points[:4800])
-            scatter(axes, shapes.leaves(classes, depth), points, torch.arange(len(points)) % classes).set_sizes([0.8])
-            axes.set_title(f"{classes}/{depth}  {method}", color=canvas.INK, size=canvas.FONT_SIZE - 2)
-    return figure
-
-
-def losses_figure(distances: np.ndarray) -> Figure:
-    """`distances` is [loss, iterations, seed]."""
-    figure, legend = canvas.new_figure(8, 5), []
-    axes = figure.subplots()
-    for loss, runs, colour in zip(LOSSES, distances, canvas.COLOURS, strict=False):
-        legend.append((axes.plot(ITERATIONS, runs.mean(1), "o-", color=colour, lw=2.5)[0], loss))
-        axes.fill_between(ITERATIONS, runs.min(1), runs.max(1), color=colour, alpha=0.15, linewidth=0)
-    axes.set_xscale("log", base=2)
-    axes.set_xticks(ITERATIONS, map(str, ITERATIONS))
-    axes.set_ylim(bottom=0)
-    canvas.style(axes, "training iterations", "sliced Wasserstein distance")
-    canvas.add_legend(figure, legend, 3)
+        (classes, depth, _), (points, scores) = setting, outcomes[method, setting][0]
+        scatter(axes, shapes.leaves(classes, depth), torch.from_numpy(points), torch.arange(len(points)) % classes)
+        parts = f"missing {1 - scores.coverage:.0%}, off {scores.outliers:.0%}, wrong class {scores.wrong_class:.0%}"
+        axes.set_title(f"{classes}/{depth}  {method}\n{parts}", color=canvas.INK, size=canvas.FONT_SIZE - 1)
     return figure
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="dev.py study", description=__doc__)
-    parser.add_argument("--output", type=Path, default=ROOT / "output" / "study")
-    parser.add_argument(
-        "--smoke", action="store_true", help="a few points only: shows that it runs, and measures nothing"
-    )
+    parser.add_argument("--output", type=Path, default=ROOT / "docs" / "images", help="the figure's folder")
+    parser.add_argument("--smoke", action="store_true", help="hardly trained: shows that it runs, and measures nothing")
     args, started = parser.parse_args(), time.monotonic()
     args.output.mkdir(parents=True, exist_ok=True)
-    plan = Plan(2, 48, 24, 1, 256) if args.smoke else Plan()
-    seeds = range(plan.seeds)
+    plan = Plan((1, 2), 1_920, 0, 2, 512) if args.smoke else Plan()
     with workers() as pool:
-        outcomes = each(
-            pool, "Methods", compare, [(plan, *setting, seed) for setting, seed in product(SETTINGS, seeds)]
+        wanted = list(product(SETTINGS, (TUNING_SEED, *plan.seeds)))
+        pairs = dict(zip(wanted, each(pool, "Training", trained, [(plan, *one) for one in wanted]), strict=True))
+        searches: list[tuple[str, tuple[Setting, ...]]] = [(method, SETTINGS) for method in FOR_ALL_SETTINGS]
+        searches += [(method, (setting,)) for method, setting in product(FOR_EACH_SETTING, SETTINGS)]
+        found = each(
+            pool, "Tuning", tuned, [(plan, [pairs[s, TUNING_SEED] for s in on], method) for method, on in searches]
         )
-        distances = each(pool, "Losses", distance_after, list(product([plan], LOSSES, ITERATIONS, seeds)))
-    tuned, held = (
-        [list(side[at : at + plan.seeds]) for at in range(0, len(side), plan.seeds)]
-        for side in zip(*outcomes, strict=True)
-    )
-    text = "".join(map(scores_table, tuned, NAMES)) + held_table(held)
-    text += table(
-        ["Two Gaussians", "Mean", "Deviation"],
-        ([name, f"{mean:.2f}", f"{std:.2f}"] for name, (mean, std) in drift(plan).items()),
-    )
-    samples_figure(held).savefig(args.output / "study.png")
-    losses_figure(np.reshape(distances, (len(LOSSES), len(ITERATIONS), -1))).savefig(args.output / "losses.png")
-    text += f"{(time.monotonic() - started) / 60:.0f} minutes on {machine()}\n"
-    (args.output / "results.md").write_text(text, "utf-8")
-    print(f"{text}Saved in {args.output}")
+        values = {(method, setting): best for (method, on), best in zip(searches, found, strict=True) for setting in on}
+        values |= {(TRUE_POINTS, setting): {} for setting in SETTINGS}
+        runs = [(plan, pairs[s, seed], m, values[m, s], plan.points, seed) for m, s in values for seed in plan.seeds]
+        scored = iter(each(pool, "Fresh seeds", outcome, runs))
+    outcomes = {key: [next(scored) for _ in plan.seeds] for key in values}
+    text = scores_table(outcomes, values)
+    samples_figure(outcomes).savefig(args.output / "study.png", dpi=80)
+    if not args.smoke:
+        write_sections({"study": text})
+    print(f"{text}{(time.monotonic() - started) / 60:.1f} minutes on {machine()}")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,12 @@ WEAK_KEY = "fbg_weak"
 
 
 def check_pair(model: ModelPatcher, weak: ModelPatcher) -> None:
+    toy, weak_toy = (
+        getattr(each.get_model_object("latent_format"), "toy_distribution", None) for each in (model, weak)
+    )
+    if toy and (model.model is weak.model or toy != weak_toy):
+        fault = "the same as model" if model.model is weak.model else f"not for {toy}, as model is"
+        raise ValueError(f"weak_model is {fault}. Connect it to the weak_model output of the same Train Toy Model.")
     if model.model is weak.model:
         raise ValueError(
             "weak_model comes from the same loaded checkpoint as model, and ComfyUI keeps one set of weights for "

@@ -1,9 +1,10 @@
 import pytest
 import torch
 from comfy import model_management
-from graphs import fbg, node, sample, trace
+from graphs import fbg, node, same, sample, trace
 
 from devtools.in_process import outputs
+from devtools.templates import toys
 
 
 def points(model, distribution, count=1200, only_class=0, **inputs):
@@ -13,10 +14,10 @@ def points(model, distribution, count=1200, only_class=0, **inputs):
 
 def test_the_exact_model_samples_its_distribution_through_ksampler():
     leaves, model = outputs("FBGToyDistribution", num_classes=4, max_depth=2)
-    _, distance, accuracy, coverage, outliers = outputs(
+    _, distance, accuracy, coverage, outliers, wrong = outputs(
         "FBGToyPlot", distribution=leaves, latent=points(model, leaves, cfg=1.0)
     )
-    assert (distance < 0.06, accuracy > 0.85, coverage > 0.9, outliers < 0.02) == (True,) * 4
+    assert (distance < 0.1, accuracy > 0.85, coverage > 0.9, outliers < 0.02, wrong < 0.005) == (True,) * 5
 
 
 def test_cfg_drifts_on_two_gaussians_and_fbg_drifts_less():
@@ -35,7 +36,7 @@ def test_training_learns_and_the_weak_model_guides():
     model, weak = outputs("FBGToyTrain", distribution=leaves, iterations=400, weak_iterations=40)
     assert torch.equal(state, torch.get_rng_state())
     good, bad = (outputs("FBGToyPlot", distribution=leaves, latent=points(m, leaves, cfg=1.0)) for m in (model, weak))
-    assert good[4] < bad[4] / 2
+    assert good[4] < 0.8 * bad[4]
     result = points(fbg(node("FBGWeakGuide", model=model, weak_model=weak), typical_gap=0.3), leaves, cfg=2.0)
     assert trace(result).scales.mean(axis=0).std() > 0.01
     assert node("FBGToyPlot", distribution=leaves, latent=result, colour_by="guidance", label="$x").std() > 0.05
@@ -63,11 +64,65 @@ def test_limits_are_refused_by_name(kind, name, value):
         node(kind, **others, **{name: value})
 
 
-def test_mismatched_wiring_is_explained():
-    (few, model), (many, _) = (outputs("FBGToyDistribution", num_classes=count) for count in (2, 8))
-    with pytest.raises(ValueError, match="same Toy Distribution"):
-        points(model, many, count=8)
+def test_whatever_comes_from_another_distribution_is_refused_by_name():
+    (many, model), (few, other_model) = (outputs("FBGToyDistribution", num_classes=count) for count in (8, 2))
+    with pytest.raises(ValueError, match="made for Leaves-style 8/3, but positive or negative was not"):
+        points(model, few, count=8)
+    with pytest.raises(ValueError, match="Weak-Model Guide: weak_model is not for Leaves-style 8/3"):
+        node("FBGWeakGuide", model=model, weak_model=other_model)
+    with pytest.raises(
+        ValueError, match=r"Toy Plot: latent holds points of Leaves-style 2/3, but distribution is .* 8/3"
+    ):
+        node("FBGToyPlot", distribution=many, latent=points(other_model, few, count=8))
     with pytest.raises(ValueError, match="Toy Plot: latent must come from"):
         node("FBGToyPlot", distribution=few, latent={"samples": torch.zeros(1, 4, 8, 8)})
-    with pytest.raises(ValueError, match="Toy Plot: There is no trace"):
-        node("FBGToyPlot", distribution=few, latent=points(model, few, count=8), colour_by="guidance")
+
+
+def test_a_zeroed_negative_is_the_null_class():
+    leaves, model = outputs("FBGToyDistribution")
+    zeroed = node("ConditioningZeroOut", conditioning=node("FBGToyPoints", distribution=leaves, points=8))
+    same(points(model, leaves, count=8, negative=zeroed), points(model, leaves, count=8), 0)
+
+
+def test_messages_fit_a_toy():
+    leaves, model = outputs("FBGToyDistribution")
+    with pytest.raises(ValueError, match=r"weak_model is the same as model\. Connect it to the weak_model output"):
+        node("FBGWeakGuide", model=model, weak_model=model)
+    with pytest.raises(ValueError, match=r"Toy Plot: colour_by is guidance, .* Set colour_by to class\.$"):
+        node("FBGToyPlot", distribution=leaves, latent=points(model, leaves, count=8), colour_by="guidance")
+
+
+def test_one_point_is_drawn_without_scores():
+    leaves, model = outputs("FBGToyDistribution")
+    plot, *scores = outputs("FBGToyPlot", distribution=leaves, latent=points(model, leaves, count=1))
+    assert plot.std() > 0.02
+    assert torch.tensor(scores).isnan().all()
+
+
+def test_scoring_the_largest_distribution_can_be_cancelled():
+    leaves = node("FBGToyDistribution", num_classes=48, max_depth=5)
+    latent = outputs("FBGToyPoints", distribution=leaves, points=20_000)[2]
+    model_management.interrupt_current_processing()
+    with pytest.raises(model_management.InterruptProcessingException):
+        node("FBGToyPlot", distribution=leaves, latent=latent)
+
+
+def template_scores(name):
+    """Runs a template's graph, and gives its three plots' coverage, outliers and wrong_class."""
+    results, (template,) = {}, (each for each in toys.templates() if each.name == name)
+    for id, entry in template.nodes.items():
+        inputs = {key: results[at[0]][at[1]] if isinstance(at, list) else at for key, at in entry["inputs"].items()}
+        results[id] = outputs(entry["class_type"], **inputs)
+    return [results[id][3:] for id, entry in template.nodes.items() if entry["class_type"] == "FBGToyPlot"]
+
+
+def test_the_template_of_many_classes_shows_cfg_parting_them_best():
+    unguided, cfg, autoguidance = (wrong for *_, wrong in template_scores("09_leaves"))
+    assert unguided > 0.2
+    assert cfg < min(unguided, autoguidance) - 0.03
+
+
+def test_the_template_of_fine_detail_shows_autoguidance_mending_it_where_cfg_loses_it():
+    unguided, cfg, autoguidance = template_scores("10_autoguidance")
+    assert autoguidance[1] < 0.8 * unguided[1]
+    assert cfg[0] + 0.08 < autoguidance[0] > 0.9

@@ -12,7 +12,7 @@ from benchmarks.quality.methods import OURS, RIVALS, Method
 from benchmarks.quality.rivals import AdaptiveGuidance, MamboG
 from benchmarks.quality.subjects import Scenes
 from benchmarks.quality.tables import error
-from benchmarks.tuning import Knob, converge, tune
+from benchmarks.tuning import converge
 from devtools.environment import ROOT
 from fbg.playground.fashion.data import DEBIAN_FOLDER
 
@@ -34,13 +34,6 @@ def test_a_collapsed_sample_has_precision_without_recall():
     precision, recall = precision_and_recall(real, 0.05 * real)
     assert precision == 1
     assert recall < 0.1
-
-
-def test_tuning_spends_its_trials_and_keeps_the_best():
-    costs = []
-    best = tune({"x": Knob(0, -4, 4)}, lambda values: costs.append(abs(values["x"] - 2)) or costs[-1], 30)
-    assert len(costs) == 30
-    assert abs(best["x"] - 2) == min(costs) < 0.3
 
 
 def test_converging_ends_where_no_neighbour_is_better():
@@ -91,8 +84,8 @@ def test_the_quality_benchmark_runs_and_reads_its_finished_runs_back(tmp_path, m
 
 
 def test_the_study_runs(tmp_path):
-    assert smoke("benchmarks.study", f"--output={tmp_path}").count("| FBG, weak model |") == 4
-    assert len(list(tmp_path.glob("*.png"))) == 2
+    assert smoke("benchmarks.study", f"--output={tmp_path}").count("| FBG, weak model |") == 1
+    assert (tmp_path / "study.png").exists()
 
 
 def test_the_speed_benchmark_runs():

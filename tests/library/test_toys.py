@@ -4,12 +4,13 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import torch
+from matplotlib.figure import Figure
 from prdc import compute_prdc
 from scipy.stats import wasserstein_distance
 from torch.distributions import Categorical, MixtureSameFamily, MultivariateNormal
 
 from fbg import Guidance, Guide, NoiseLevels, Published
-from fbg.playground.toy import metrics, shapes, training
+from fbg.playground.toy import metrics, plot, shapes, training
 from fbg.playground.toy.mixture import NULL
 from fbg.playground.toy.network import ToyNet
 
@@ -62,14 +63,14 @@ def test_metrics_agree_with_scipy_and_prdc():
     expected = np.mean([wasserstein_distance(points @ each, truth @ each) for each in directions])
     assert metrics.sliced_wasserstein(points, truth) == pytest.approx(expected, rel=1e-4)
     coverage = compute_prdc(truth[:100].numpy(), points.numpy(), 5)["coverage"]
-    assert metrics.coverage(points, truth) == pytest.approx(coverage)
+    assert metrics.coverage(points, truth[:100]) == pytest.approx(coverage)
 
 
 def test_true_points_score_well_and_swapped_classes_badly():
     mixture, labels = shapes.two_gaussians(), torch.arange(4000) % 2
     points = mixture.sample(labels, torch.manual_seed(0))
-    assert metrics.score(mixture, points, labels) == pytest.approx((0.02, 1, 0.97, 0.01), abs=0.02)
-    assert metrics.score(mixture, points, 1 - labels) == pytest.approx((8 / math.pi, 0, 0, 1), abs=0.02)
+    assert metrics.score(mixture, points, labels) == pytest.approx((0.07, 1, 0.97, 0.01, 0), abs=0.02)
+    assert metrics.score(mixture, points, 1 - labels) == pytest.approx((8 / math.pi, 0, 0, 1, 1), abs=0.03)
 
 
 @pytest.mark.parametrize("loss", training.LOSSES)
@@ -77,3 +78,42 @@ def test_each_loss_trains_and_is_seeded(loss):
     first, again = (list(training.train(ToyNet(2, 16, 1), SHAPES[0], 120, 1, loss)) for _ in range(2))
     assert first == again
     assert np.mean(first[-10:]) < np.mean(first[:3]) / 5
+
+
+@pytest.mark.parametrize("mixture", [*SHAPES, shapes.leaves(48, 5)], ids=lambda mixture: mixture.name)
+def test_all_classes_densities_at_once_agree_with_each_alone(mixture):
+    labels = torch.arange(60) % mixture.classes
+    x = mixture.sample(labels, torch.manual_seed(0))
+    together = mixture.class_log_densities(x).gather(1, labels[:, None])[:, 0]
+    torch.testing.assert_close(together, mixture.log_density(x, labels), atol=2e-2, rtol=0)
+
+
+def test_scores_compare_across_counts_and_too_few_points_get_none():
+    def scores(count):
+        labels, generator = torch.arange(count) % 5, torch.manual_seed(0)
+        points = SHAPES[2].sample(labels, generator)
+        return metrics.score(SHAPES[2], points + 0.03 * torch.randn(count, 2, generator=generator), labels)
+
+    assert scores(400) == pytest.approx(scores(20_000), abs=0.04)
+    assert np.isnan([scores(count) for count in (1, 20, 399)]).all()
+
+
+def test_points_on_the_shared_trunk_are_not_in_a_wrong_class():
+    mixture, labels = shapes.leaves(24, 1), torch.arange(4800) % 24
+    scores = metrics.score(mixture, mixture.sample(labels, torch.manual_seed(0)), labels)
+    assert scores.class_accuracy < 0.95
+    assert scores.wrong_class < 0.003
+
+
+def test_each_of_twelve_classes_has_its_own_colour_and_its_number_beside_it():
+    mixture, labels = shapes.leaves(12, 2), torch.arange(1200) % 12
+    axes = Figure().subplots()
+    dots = plot.scatter(axes, mixture, mixture.sample(labels, torch.manual_seed(0)), labels)
+    assert len(np.unique(dots.get_facecolors(), axis=0)) == 12
+    places = torch.tensor([text.get_position() for text in axes.texts])
+    nearest = torch.cdist(places, mixture.means.mean(1)).argmin(1)
+    assert [text.get_text() for text in axes.texts] == [str(label + 1) for label in nearest.tolist()]
+
+
+def test_the_caption_stays_short_for_points_that_flew_away():
+    assert "sliced Wasserstein 1.23e+15 " in plot.caption(metrics.Scores(1.2345e15, 0, 0, 1, 1))

@@ -68,6 +68,15 @@ LAYOUT = """() => {
     return boxes;
 }"""
 
+PROMPT_WITH_ALL_ON = """async () => {
+    const nodes = [app.graph, ...app.graph.subgraphs.values()].flatMap((graph) => graph.nodes);
+    const off = nodes.filter((node) => node.mode && !node.type.startsWith("FBG")).map((node) => [node, node.mode]);
+    for (const [node] of off) node.mode = 0;
+    const {output} = await app.graphToPrompt();
+    for (const [node, mode] of off) node.mode = mode;
+    return output;
+}"""
+
 BUILD = """(nodes) => {
     Object.entries(nodes).forEach(([id, [kind]], index) => {
         const node = LiteGraph.createNode(kind);
@@ -219,7 +228,9 @@ def add_and_check(page):
     assert without(after, new) == before
     assert all(feedback_counts(after, id) == {1} for id in above_one(before))
     assert_placed_freely(layout, new_layout)
-    assert ("Added Feedback Guidance" in message) == bool(new)
+    assert ("Added Feedback Guidance" in message) == (new_layout != layout)
+    all_on = page.evaluate(PROMPT_WITH_ALL_ON)
+    assert all(feedback_counts(all_on, id) == {1} for id in above_one(all_on))
     assert "nothing added" in add(page)
     assert (browser.prompt(page), page.evaluate(LAYOUT)) == (after, new_layout)
     links = [(id, value[0]) for id, node in after.items() for value in node["inputs"].values() if type(value) is list]
@@ -229,16 +240,16 @@ def add_and_check(page):
 @pytest.mark.parametrize("name", chosen_templates())
 def test_an_official_template(page, name, record_property):
     page.evaluate(LOAD, official(name))
-    before = browser.prompt(page)
+    before, all_on = browser.prompt(page), page.evaluate(PROMPT_WITH_ALL_ON)
     message, fed = add_and_check(page)
     record_property("guided", " ".join(fed))
     record_property("message", message)
     assert fed == sorted(above_one(before))
-    if fed:
+    if above_one(before) or above_one(all_on):
         page.evaluate(EXECUTE, "Comfy.Undo")
-        assert browser.prompt(page) == before
+        assert (browser.prompt(page), page.evaluate(PROMPT_WITH_ALL_ON)) == (before, all_on)
     else:
-        assert ("runs at cfg 1 and would gain nothing" if samplers(before) else "no sampler") in message
+        assert ("runs at cfg 1 and would gain nothing" if samplers(all_on) else "no sampler") in message
 
 
 def on(source, kind="KSampler", **inputs):
@@ -278,7 +289,7 @@ CASES = {
     "another pack": ({2: on(1, "OtherPackSampler")}, [2], "Other Pack's Sampler"),
     "model handed on": ({2: on(1, "OtherPackSampler"), 3: on(2)}, [2], "Added"),
     "reroute node": ({2: ("Reroute", {"": [1, 0]}), 3: on(2)}, [3], "Added"),
-    "switched off": ({2: on(1, mode=MUTED), 3: on(1, mode=BYPASSED)}, [], "Bypassed or muted: KSampler (2 times)"),
+    "switched off": ({2: on(1, mode=MUTED), 3: on(1, mode=BYPASSED)}, [], "now before KSampler (2 times)"),
     "unconnected": ({2: ("KSampler", {})}, [], "No model is connected to KSampler"),
     **{
         f"{kind} before a LoRA": ({2: on(1, kind), 3: on(2, LORA), 4: on(3), 5: on(1)}, [5], "already on KSampler")

@@ -14,7 +14,7 @@ function listed(names) {
 const titles = (samplers) => listed(samplers.map(({ title }) => title));
 const placeOf = ({ node }) => (node.graph.isRootGraph ? node.title : `${node.title} in subgraph “${node.graph.name}”`);
 
-export function message({ samplers, wires, unreachable, switchedOff }) {
+export function message({ samplers, wires, unreachable }) {
   const [guided, atOne, unconnected] = ["guided", "cfg 1", "unconnected"].map((wanted) =>
     samplers.filter(({ state }) => state === wanted),
   );
@@ -26,8 +26,7 @@ export function message({ samplers, wires, unreachable, switchedOff }) {
     !isAllAtOne && atOne.length && `At cfg 1, ${titles(atOne)} would gain nothing.`,
     unconnected.length && `No model is connected to ${titles(unconnected)}.`,
     unreachable.length && `Add it by hand for ${titles(unreachable)}, whose model wire could not be reached.`,
-    !samplers.length && "This workflow runs no sampler with a model and a cfg.",
-    switchedOff.length && `Bypassed or muted: ${titles(switchedOff)}. If you turn any on, do this again.`,
+    !samplers.length && "This workflow has no sampler with a model and a cfg.",
   ];
   const needsAttention = unconnected.length || unreachable.length;
   return {

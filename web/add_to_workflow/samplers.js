@@ -1,5 +1,5 @@
 // Reads an API prompt: which nodes sample, and which of them lack Feedback Guidance.
-const FEEDBACK_NODES = ["FBGAuto", "FBGApply", "FBGPaper", "FBGGuider"];
+export const FEEDBACK_NODES = ["FBGAuto", "FBGApply", "FBGPaper", "FBGGuider"];
 const SAMPLER_OUTPUTS = ["GUIDER", "LATENT", "IMAGE"];
 const MAY_CARRY_A_MODEL = /^(MODEL|\*)$|MATCHTYPE|PIPE|CONTEXT/;
 
@@ -20,7 +20,7 @@ function cfgInputs(definition) {
 }
 
 /** Judged by shape and not by name, so that other packs' samplers count. */
-export function isSampler(definition) {
+function isSampler(definition) {
   if (!definition?.outputTypes.some((type) => SAMPLER_OUTPUTS.includes(type))) return false;
   const isGuider = definition.outputTypes.includes("GUIDER");
   return mainModelInputs(definition).length > 0 && (isGuider || cfgInputs(definition).length > 0);

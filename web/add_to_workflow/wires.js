@@ -69,11 +69,8 @@ export function insertOn(wire) {
   graph.updateExecutionOrder();
 }
 
-/** Muted and bypassed nodes, with everything inside such subgraph nodes. */
-export function switchedOffNodes(graph, isInsideOne = false) {
-  return graph.nodes.flatMap((node) => {
-    const isOff = isInsideOne || node.mode === MUTED || node.mode === BYPASSED;
-    if (node.subgraph) return switchedOffNodes(node.subgraph, isOff);
-    return isOff ? [node] : [];
-  });
+/** Muted and bypassed nodes, inside subgraphs too. */
+export function switchedOffNodes(root) {
+  const nodes = [root, ...root.subgraphs.values()].flatMap((graph) => graph.nodes);
+  return nodes.filter(({ mode }) => mode === MUTED || mode === BYPASSED);
 }

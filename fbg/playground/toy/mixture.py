@@ -31,10 +31,23 @@ class Mixture(nn.Module):
     def log_density(self, x: Tensor, labels: Tensor, sigma: float = 0.0) -> Tensor:
         return self._posterior(x, labels, x.new_ones(len(x)), x.new_full((len(x),), sigma))[:, 0]
 
+    def class_log_densities(self, x: Tensor, sigma: float = 0.0) -> Tensor:
+        """[N, classes]. One matrix product for all components, in float64, since thin ones cancel large terms."""
+        precision = (self.covariances.double() + sigma**2 * torch.eye(2)).inverse().flatten(0, 1)
+        means, x = self.means.flatten(0, 1).double(), x.double()
+        pull = (precision @ means[..., None])[..., 0]
+        constant = (
+            self.weights.flatten().log() + (precision.logdet() - (pull * means).sum(1)) / 2 - math.log(2 * math.pi)
+        )
+        terms = torch.cat([(x[:, :, None] * x[:, None]).flatten(1), x], dim=1)
+        factors = torch.cat([-precision.flatten(1) / 2, pull], dim=1).T
+        return torch.cat([
+            constant.addmm(rows, factors).float().unflatten(1, self.weights.shape).logsumexp(2)
+            for rows in terms.split(_MOST_PAIRS // self.weights.numel())
+        ])  # fmt: skip
+
     def class_log_posterior(self, x: Tensor, sigma: float = 0.0) -> Tensor:
-        """[N, classes]."""
-        densities = [self.log_density(x, torch.full((len(x),), label), sigma) for label in range(self.classes)]
-        return torch.stack(densities, dim=1).log_softmax(1)
+        return self.class_log_densities(x, sigma).log_softmax(1)
 
     def denoise(self, x: Tensor, labels: Tensor, sigma: float) -> Tensor:
         return self._posterior(x, labels, x.new_ones(len(x)), x.new_full((len(x),), sigma))[:, 1:3]

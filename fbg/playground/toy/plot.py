@@ -5,15 +5,17 @@ import torch
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
+from matplotlib.colors import hsv_to_rgb, to_rgba_array
 from matplotlib.figure import Figure
+from scipy.ndimage import gaussian_filter
 from torch import Tensor
 
 from ... import canvas
 from ...measure import Floats
-from .metrics import Scores
-from .mixture import NULL, Mixture
+from .metrics import GROUP, Scores
+from .mixture import Mixture
 
-_GRID = 260
+_GRID, _DENSITY_POINTS = 400, 1_000_000
 
 
 def scatter(
@@ -22,20 +24,17 @@ def scatter(
     """Coloured by class, or by each point's mean scale where that is given. Far points are drawn at the edge."""
     centres = mixture.means.flatten(0, 1)
     middle = (centres.amin(0) + centres.amax(0)) / 2
-    reach = (centres - middle).abs().max() + 4 * mixture.covariances.max().sqrt()
+    reach = 1.04 * (centres - middle).abs().max() + 4 * mixture.covariances.max().sqrt()
     low, high = middle - reach, middle + reach
-    xs, ys = (torch.linspace(start, end, _GRID) for start, end in zip(low, high, strict=True))
-    grid = torch.cartesian_prod(ys, xs).flip(1)
-    # Blurred by half a cell, or thin twigs would fall between the grid's points.
-    density = mixture.log_density(grid, torch.full((len(grid),), NULL), float(reach / _GRID)).view(_GRID, _GRID)
     extent = (float(low[0]), float(high[0]), float(low[1]), float(high[1]))
-    shade = (density - density.max()).div(7).add(1).clamp(min=0).numpy()
+    shade = _shade(mixture, extent)
     axes.imshow(shade, extent=extent, origin="lower", cmap="gray", vmin=-0.2, vmax=2.0, interpolation="bilinear")
     axes.set_axis_off()
     x, y = points.clamp(low + 0.02 * reach, high - 0.02 * reach).numpy().T
     size = float(np.clip(16_000 / len(points), 2, 16))
     if scales is None:
-        return axes.scatter(x, y, s=size, linewidths=0, c=np.take(canvas.COLOURS, labels.numpy(), mode="wrap"))
+        _number_classes(axes, mixture, middle)
+        return axes.scatter(x, y, s=size, linewidths=0, c=_colours(mixture.classes)[labels.numpy()])
     return axes.scatter(x, y, s=size, linewidths=0, c=scales, cmap=colormaps["autumn_r"])
 
 
@@ -47,9 +46,42 @@ def plot(mixture: Mixture, points: Tensor, labels: Tensor, scores: Scores, scale
         bar = figure.colorbar(dots, shrink=0.7, pad=0.01)
         canvas.style(bar.ax, ylabel="mean guidance scale")
     axes.set_title(canvas.shorten(title) or mixture.name, size=canvas.FONT_SIZE + 4, **canvas.text_style())
-    figure.supxlabel(
-        f"sliced Wasserstein {scores.sliced_wasserstein:.3f}    class accuracy {scores.class_accuracy:.1%}\n"
-        f"coverage {scores.coverage:.1%}    outliers {scores.outliers:.1%}",
-        color=canvas.INK, size=canvas.FONT_SIZE + 2,
-    )  # fmt: skip
+    figure.supxlabel(caption(scores), color=canvas.INK, size=canvas.FONT_SIZE + 2)
     return figure
+
+
+def caption(scores: Scores) -> str:
+    if np.isnan(scores.coverage):
+        return f"Too few points to score:\neach class needs {GROUP} or more"
+    return (
+        f"coverage {scores.coverage:.0%}    outliers {scores.outliers:.0%}    wrong class {scores.wrong_class:.0%}\n"
+        f"sliced Wasserstein {scores.sliced_wasserstein:.3g}    class accuracy {scores.class_accuracy:.0%}"
+    )
+
+
+def _shade(mixture: Mixture, extent: tuple[float, float, float, float]) -> Floats:
+    """The log-density from 0 to 1, from a histogram: working it out at each cell takes minutes on a large mixture."""
+    noise = torch.randn(2, _DENSITY_POINTS // mixture.weights.numel(), generator=torch.Generator().manual_seed(0))
+    x, y = (mixture.means[..., None] + torch.linalg.cholesky(mixture.covariances) @ noise).movedim(2, 0)
+    weights = mixture.weights[..., None].expand_as(x).flatten().numpy()
+    counts = np.histogram2d(y.flatten().numpy(), x.flatten().numpy(), _GRID, [extent[2:], extent[:2]], weights=weights)[
+        0
+    ]
+    density = gaussian_filter(counts, 1 + 8 / mixture.weights.numel())
+    return (np.log(density / density.max() + 1e-9) / 7 + 1).clip(min=0)
+
+
+def _colours(classes: int) -> Floats:
+    if classes <= len(canvas.COLOURS):
+        return to_rgba_array(canvas.COLOURS)
+    hues = np.arange(classes) * 0.382 % 1  # the golden angle keeps neighbours far apart
+    return hsv_to_rgb(np.stack([hues, np.full(classes, 0.6), np.ones(classes)], axis=1))
+
+
+def _number_classes(axes: Axes, mixture: Mixture, middle: Tensor) -> None:
+    """Just beyond each class's far end."""
+    for number, (means, colour) in enumerate(zip(mixture.means, _colours(mixture.classes), strict=False), 1):
+        reaches = (means - middle).norm(dim=1)
+        outward = (means - middle)[reaches >= reaches.quantile(0.6)].mean(0)
+        x, y = (middle + outward / outward.norm() * (reaches.max() + 2.5 * mixture.covariances.max().sqrt())).tolist()
+        axes.text(x, y, str(number), color=colour, size=canvas.FONT_SIZE - 4, ha="center", va="center")

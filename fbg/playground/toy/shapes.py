@@ -38,11 +38,11 @@ def leaves(num_classes: int, max_depth: int) -> Mixture:
     require("num_classes", num_classes, 2 <= num_classes <= MOST_CLASSES, f"a number from 2 to {MOST_CLASSES}")
     require("max_depth", max_depth, 1 <= max_depth <= MOST_DEPTH, f"a number from 1 to {MOST_DEPTH}")
     wedge, stem = 1.6 * math.pi / num_classes, 2.3 / sum(0.7**level for level in range(max_depth + 1))
-    trunk = Branch(-0.6j, 0.4j, 0.02)
+    trunk = Branch(-0.6j, 0.4j, 0.005)
     classes = []
     for label in range(num_classes):
         angle = math.pi / 2 + wedge * ((num_classes - 1) / 2 - label)
-        first = Branch(-0.2j, cmath.rect(stem, angle), 0.035)
+        first = Branch(-0.2j, cmath.rect(stem, angle), 0.009)
         classes.append([trunk, *_grow(first, max_depth, min(0.65 * wedge, 0.48), None)])
     return _along(f"Leaves-style {num_classes}/{max_depth}", classes)
 
