@@ -52,29 +52,23 @@ class Sampling:
         self, executor: Any, guider: Any, sigmas: Tensor, extra_args: dict[str, Any], callback: Callback,
         noise: Tensor, latent: Tensor, mask: Tensor | None, *args: Any, **kwargs: Any,
     ) -> Tensor:  # fmt: skip
-        sampler, options, guidance = executor.class_obj, extra_args["model_options"], self._patch.guidance
+        sampler, options = executor.class_obj, extra_args["model_options"]
         run = self._start(guider, sampler, sigmas, noise, options)
-        recorder, first, last = run.recorder, run.steps.schedule[0], run.steps.schedule[-1]
+        recorder, last = run.recorder, run.steps.schedule[-1]
         # ComfyUI keeps a failed run's traceback, so nothing that holds a latent may stay within its reach.
         with ExitStack() as cleanup:
             cleanup.callback(run.release)
             if is_idle := quirks.has_no_noise(guider.inner_model.model_sampling):
                 recorder.remark("did nothing, since this model turns one image into another without noise.")
             else:
-                weak, only_weak = None, bool(guidance.weak and guidance.weak.contains(first))
-                if not guiders.has_negative(guider):
-                    recorder.remark("did nothing, since this guider, like BasicGuider, has no negative and no cfg.")
-                elif guidance.weak:
+                weak = None
+                if self._patch.guidance.weak and guiders.has_negative(guider):
                     weak = WeakModel(guider, options, noise, latent, mask, extra_args["seed"], self._shapes)
                     cleanup.callback(weak.close)
                     count_passes(weak.options, recorder)
-                if reason := quirks.why_every_pass_runs(options, sampler, only_weak):
-                    recorder.remark(f"skips no pass here, since {reason}.")
-                seam = Seam(run, guider, Coverage(guider, sigmas, mask, options), weak, noise.shape, not reason)
+                savings = self._savings(run, guider, sampler, options)
+                seam = Seam(run, guider, Coverage(guider, sigmas, mask, options), weak, noise.shape, *savings)
                 seam.install(options)
-                if run.law.reuse_span() and not reason and (why := quirks.why_no_estimates(guider, options, sampler)):
-                    recorder.remark(f"runs a real negative at every guided step here, since {why}.")
-                    seam.may_estimate = False
                 cleanup.callback(seam.close_step)
                 callback = partial(self._on_step, run, seam, guider, sampler, callback)
             count_passes(options, recorder)
@@ -104,12 +98,24 @@ class Sampling:
             raise _cannot_follow(run, sampler)
         for note in self._patch.notes:
             run.recorder.warn(note)
+        if not guiders.has_negative(guider):
+            run.recorder.remark("did nothing, since this guider, like BasicGuider, has no negative and no cfg.")
         if run.law.has_feedback and not earlier and first.percent >= 0.005 and not noise.any():
             run.recorder.remark(
                 "had nothing to continue, so it started afresh. To continue a first sampler, give it this node too, "
                 "and wire its latent straight here."
             )
         return run
+
+    def _savings(self, run: Run, guider: Any, sampler: Any, options: quirks.Options) -> tuple[bool, bool]:
+        """Whether a negative may be left out, and whether it may be estimated."""
+        weak = self._patch.guidance.weak
+        if reason := quirks.why_every_pass_runs(options, sampler, bool(weak and weak.contains(run.steps.schedule[0]))):
+            run.recorder.remark(f"skips no pass here, since {reason}.")
+            return False, False
+        if reason := quirks.why_no_estimates(guider, options, sampler) if run.law.reuse_span() else None:
+            run.recorder.remark(f"runs a real negative at every guided step here, since {reason}.")
+        return True, not reason
 
     def _on_step(
         self, run: Run, seam: Seam, guider: Any, sampler: Any, callback: Callback,

@@ -40,9 +40,10 @@ class _Asking:
 
 class Seam:
     def __init__(
-        self, run: Run, guider: Any, coverage: Coverage, weak: WeakModel | None, shape: torch.Size, may_skip: bool
-    ) -> None:
-        self.next_is_trial, self.may_estimate = False, may_skip
+        self, run: Run, guider: Any, coverage: Coverage, weak: WeakModel | None, shape: torch.Size,
+        may_skip: bool, may_estimate: bool,
+    ) -> None:  # fmt: skip
+        self.next_is_trial, self._may_estimate = False, may_estimate
         self._run, self._guider, self._coverage, self._weak, self._may_skip = run, guider, coverage, weak, may_skip
         self._roles, self._shape = guiders.roles(guider), shape
         self._true_cfg: dict[float, float] = {}  # where a guider mixes at another cfg than it shows
@@ -107,7 +108,7 @@ class Seam:
         self._now = None  # frees the last predictions
         trial, self.next_is_trial = self.next_is_trial, False
         # A part of the latent, such as a tile, cannot stand in for the next part.
-        kind = self._coverage.kind if self.may_estimate and x.shape == self._shape else lambda _: None
+        kind = self._coverage.kind if self._may_estimate and x.shape == self._shape else lambda _: None
         has_negative = self._coverage.negative.runs
         call = self._run.plan(x, time, cfg, trial=trial, may_guide=may_guide, has_negative=has_negative, kind=kind)
         self._now = _Asking(x, timestep, cfg, call)
@@ -149,7 +150,7 @@ class Seam:
             return self._mend(args)
         positive, used = args["cond_denoised"], args["uncond_denoised"]
         other = now.others[0] if now and now.others else used
-        self.may_estimate = False
+        self._may_estimate = False
         if now:
             self._run.retract(now.call)
             self._true_cfg = {guiders.ceiling(self._guider): cfg} if cfg != 1 else self._true_cfg
