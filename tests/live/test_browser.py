@@ -32,7 +32,8 @@ OPEN_AS_TEMPLATE = """async ([workflow, name]) => {
     await app.loadGraphData(workflow, true, true, name, {openSource: "template"});
 }"""
 VIEW = """() => {
-    const {scale, offset} = app.canvas.ds, results = ["FBGTracer", "FBGToyPlot", "SaveImage", "SaveVideo", "MarkdownNote"];
+    const {scale, offset} = app.canvas.ds;
+    const results = ["FBGTracer", "FBGToyPlot", "SaveImage", "SaveVideo", "MarkdownNote"];
     const inView = ({pos, size}) => [0, 1].every((axis) => (pos[axis] + offset[axis]) * scale >= 40
         && (pos[axis] + size[axis] + offset[axis]) * scale <= [innerWidth, innerHeight][axis]);
     const outside = app.graph.nodes.filter((node) => results.includes(node.type) && !inView(node));
@@ -40,9 +41,11 @@ VIEW = """() => {
 }"""
 SET = "async ([names, value]) => { for (const name of names) await app.extensionManager.setting.set(name, value); }"
 OVERLAPS = """() => {
-    const boxes = [...document.querySelectorAll(".lg-node")].map((node) => [node.innerText.split("\\n")[0], node.getBoundingClientRect()]);
+    const boxes = [...document.querySelectorAll(".lg-node")]
+        .map((node) => [node.innerText.split("\\n")[0], node.getBoundingClientRect()]);
     const meet = (a, b) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 1 && b.top < a.bottom - 1;
-    return boxes.flatMap(([name, a], index) => boxes.slice(index + 1).filter(([, b]) => meet(a, b)).map(([other]) => [name, other]));
+    return boxes.flatMap(([name, a], index) => boxes.slice(index + 1)
+        .filter(([, b]) => meet(a, b)).map(([other]) => [name, other]));
 }"""
 
 
