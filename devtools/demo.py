@@ -47,7 +47,8 @@ def workflow() -> Graph:
 
 def draw_overview(folder: Path) -> None:
     figure = canvas.new_figure(14, 4.3)
-    for panel, (kind, text) in zip(figure.subfigures(1, len(PROMPTS), wspace=0.04), PROMPTS.items(), strict=True):
+    panels = figure.subfigures(1, len(PROMPTS), squeeze=False, wspace=0.04)
+    for panel, (kind, text) in zip(panels.flat, PROMPTS.items(), strict=True):
         panel.set_facecolor(canvas.BACKGROUND)
         panel.suptitle(f'{kind} prompt: "{text}"', color=canvas.INK, size=canvas.FONT_SIZE)
         grid = panel.subplots(len(METHODS), len(SWEEP))

@@ -57,7 +57,7 @@ def score(mixture: Mixture, points: Tensor, labels: Tensor, progress: Callable[[
         groups, true_groups = ours[: len(ours) // GROUP * GROUP].split(GROUP), truth.split(GROUP)
         distance = np.mean([sliced_wasserstein(group, truth) for group in groups])
         covered = np.mean([coverage(group, true_groups[at % len(true_groups)]) for at, group in enumerate(groups)])
-        by_class.append((distance, covered, outliers.float().mean().item()))
+        by_class.append((float(distance), float(covered), outliers.float().mean().item()))
     distance, covered, outlying = np.mean(by_class, axis=0).tolist()
     accuracy = (densities.argmax(1) == labels).float().mean().item()
     wrong = densities.log_softmax(1).gather(1, labels[:, None]) < _SURELY_ANOTHERS
