@@ -85,7 +85,7 @@ def main() -> None:
         scored = iter(each(pool, "Fresh seeds", outcome, runs))
     outcomes = {key: [next(scored) for _ in plan.seeds] for key in values}
     text = scores_table(outcomes, values)
-    samples_figure(outcomes).savefig(args.output / "study.png", dpi=80)
+    samples_figure(outcomes).savefig(args.output / "study.png", dpi=80, bbox_inches="tight")
     if not args.smoke:
         write_sections({"study": text})
     print(f"{text}{(time.monotonic() - started) / 60:.1f} minutes on {machine()}")

@@ -39,7 +39,11 @@ VIEW = """() => {
     const outside = app.graph.nodes.filter((node) => results.includes(node.type) && !inView(node));
     return {drawsText: !app.canvas.low_quality, outside: outside.map((node) => node.title)};
 }"""
-SET = "async ([names, value]) => { for (const name of names) await app.extensionManager.setting.set(name, value); }"
+# An older page has no advanced inputs to show, and no setting for them.
+SET = """async ([names, value]) => {
+    const {setting} = app.extensionManager;
+    for (const name of names) if (setting.get(name) !== undefined) await setting.set(name, value);
+}"""
 OVERLAPS = """() => {
     const boxes = [...document.querySelectorAll(".lg-node")]
         .map((node) => [node.innerText.split("\\n")[0], node.getBoundingClientRect()]);
@@ -100,6 +104,7 @@ def test_a_template_loads_whole_and_runs(page, server, name):
         # The server accepts every link and value, and only then finds that the checkpoint is an empty file.
         with pytest.raises(Exception, match=r"(?i)header|empty|safetensors"):
             browser.run(page)
+        page.keyboard.press("Escape")  # closes the error
         return
     plots = [id for id, node in prompt.items() if node["class_type"] in ("FBGTracer", "FBGToyPlot")]
     assert set(plots) <= browser.run(page).keys()
@@ -165,14 +170,17 @@ def test_no_nodes_overlap_in_the_vue_view_with_advanced_inputs_shown(page, serve
 
 
 @pytest.mark.parametrize(("words", "kind"), [("feedback", "FBGAuto"), ("guidance", "FBGAuto"), ("tracer", "FBGTracer")])
-def test_a_search_finds_our_node_first(page, words, kind):
+def test_a_search_finds_our_node_first(page, server, words, kind):
+    if words == "guidance" and "search_aliases" not in server.get("/object_info/KSampler").json()["KSampler"]:
+        pytest.skip("this page searches no aliases, and puts its own most used nodes first")
     browser.load(page, {"nodes": [], "links": [], "last_node_id": 0, "last_link_id": 0, "version": 0.4})
     page.evaluate("() => app.extensionManager.command.execute('Workspace.SearchBox.Toggle')")
-    page.get_by_role("dialog").locator("input").first.press_sequentially(words)
+    page.locator("input:focus").press_sequentially(words, timeout=20_000)
     page.wait_for_timeout(700)
     shot(page, f"search-{words}")
     page.keyboard.press("Enter")
-    page.wait_for_function("() => app.graph.nodes.length")
+    page.wait_for_function("() => app.graph.nodes.length", timeout=20_000)
+    page.wait_for_timeout(700)  # for the search box to close
     found, width = page.evaluate("() => [app.graph.nodes[0].type, app.graph.nodes[0].size[0]]")
     page.mouse.click(500, 200)  # a newer page holds the node under the pointer until then
     assert (found, width >= 500) == (kind, kind == "FBGTracer")

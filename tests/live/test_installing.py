@@ -48,7 +48,8 @@ def test_the_command_line_saves_a_picture_and_its_plot_without_overwriting(insta
 
 def test_the_example_in_the_docs_runs(installed, tmp_path):
     example = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "library.md").read_text("utf-8"), re.S)[1]
-    checks = "assert trace.scales.shape == (20, 4) and trace.scales.std() > 0.1 and abs(x.mean() - 1) < 0.2\n"
+    # Unguided, the mean is 1, and under CFG at 2 it is 2.
+    checks = "assert trace.scales.shape == (20, 4) and trace.model_passes <= 4 * 27 and 1.1 < x.mean() < 2\n"
     checks += "import sys; print(fbg.__file__, 'comfy' in sys.modules)"
     assert python("-c", example + checks, folder=tmp_path, PYTHONPATH=installed).endswith(
         f"{installed}{os.sep}fbg{os.sep}__init__.py False\n"
