@@ -75,7 +75,7 @@ def _feedback(typical_gap: float, save_passes: bool = True, **settings: Any) -> 
 class FBGAuto(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        schema = io.Schema(
+        return io.Schema(
             node_id="FBGAuto",
             display_name="Feedback Guidance",
             category=CATEGORY,
@@ -83,8 +83,6 @@ class FBGAuto(io.ComfyNode):
             inputs=[model_input(), _strength(), _save_passes()],
             outputs=[model_output()],
         )
-        schema.search_aliases = ["guidance", "FBG"]  # older versions have no such argument
-        return schema
 
     @classmethod
     def execute(cls, model: Any, **settings: Any) -> io.NodeOutput:

@@ -169,15 +169,26 @@ def test_no_nodes_overlap_in_the_vue_view_with_advanced_inputs_shown(page, serve
         page.evaluate(SET, [settings, False])
 
 
-@pytest.mark.parametrize(("words", "kind"), [("feedback", "FBGAuto"), ("guidance", "FBGAuto"), ("tracer", "FBGTracer")])
-def test_a_search_finds_our_node_first(page, server, words, kind):
-    if words == "guidance" and "search_aliases" not in server.get("/object_info/KSampler").json()["KSampler"]:
-        pytest.skip("this page searches no aliases, and puts its own most used nodes first")
+def search(page, words):
     browser.load(page, {"nodes": [], "links": [], "last_node_id": 0, "last_link_id": 0, "version": 0.4})
     page.evaluate("() => app.extensionManager.command.execute('Workspace.SearchBox.Toggle')")
     page.locator("input:focus").press_sequentially(words, timeout=20_000)
     page.wait_for_timeout(700)
     shot(page, f"search-{words}")
+
+
+def test_a_search_for_guidance_lists_our_node(page):
+    """The page ranks a word within a name by how much each node is used, so its own nodes come first."""
+    search(page, "guidance")
+    listed = page.get_by_role("option").all_inner_texts()
+    page.keyboard.press("Escape")
+    page.wait_for_timeout(700)
+    assert any(re.match(r"\s*Feedback\s+Guidance", text) for text in listed)
+
+
+@pytest.mark.parametrize(("words", "kind"), [("feedback", "FBGAuto"), ("tracer", "FBGTracer")])
+def test_a_search_finds_our_node_first(page, words, kind):
+    search(page, words)
     page.keyboard.press("Enter")
     page.wait_for_function("() => app.graph.nodes.length", timeout=20_000)
     page.wait_for_timeout(700)  # for the search box to close
