@@ -27,9 +27,9 @@ def _base_cfg(default: float) -> Any:
     return number("base_cfg", default, 1, 100, 0.01, "The least guidance. Raise it for stronger colour and layout.")
 
 
-def _pi() -> Any:
+def _pi(default: float) -> Any:
     return number(
-        "pi", Automatic.pi, 0.3334, 0.9999, 0.0001,
+        "pi", default, 0.3334, 0.9999, 0.0001,
         "Nearer 1, the first steps are left freer, for more varied layouts. Lower, they follow the prompt more.",
     )  # fmt: skip
 
@@ -42,7 +42,7 @@ def _all_inputs() -> list[Any]:
             "ramp_percent", Automatic.ramp_percent, 0.01, 1, 0.01,
             "Raise it for more varied layouts. Lower it to follow the prompt from the start.",
         ),
-        expert(_pi()),
+        expert(_pi(Automatic.pi)),
         expert(number(
             "typical_gap", 0.0, 0, 10, 0.0001,
             "Leave it at 0, which suits any model. Set to the gap that Posterior Tracer shows for an ordinary prompt, "
@@ -146,7 +146,7 @@ class FBGPaper(io.ComfyNode):
             description="The paper's own update rule. Its settings fit one latent size and step count.",
             inputs=[
                 model_input(),
-                _pi(),
+                _pi(Published.pi),
                 number(
                     "t0", Published.t0, 0, 0.999, 0.001,
                     "When guidance sets in, from 1 (the first step) to 0 (the last). Raise it to guide earlier.",

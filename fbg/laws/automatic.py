@@ -7,7 +7,7 @@ import math
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -22,7 +22,8 @@ from .constant import Constant
 from .posterior import CAP, feedback, require_feedback, require_shape, why_idle
 
 # The largest lasting push at strength 1, as a share of the picture's own size.
-LIMIT = 0.75
+LIMIT = 0.5
+_Load = TypeVar("_Load", Floats, Tensor)
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Automatic:
     strength: float = 1.0
     base_cfg: float = 1.0
     ramp_percent: float = 0.2
-    pi: float = 0.85
+    pi: float = 0.9
     skip_below: float = 1.0
     share_across_batch: bool = False
     end_percent: float = 0.7
@@ -87,12 +88,7 @@ class _AutomaticLaw(Law):
         ratio = (gap.nanmean() / size.nanmean()).expand_as(gap) if self.setup.shared else gap / size
         weighted = step.fresh * (whole / (LIMIT * settings.strength)) ** 2
         load = torch.add(call.memory, ratio.nan_to_num(0, 1e9).square_(), alpha=weighted).clamp_(1, self._most_load)
-        call.readings["load"], excess = load, load.rsqrt().mul_(whole)
-        if settings.base_cfg > 1:
-            excess.clamp_(min=min(settings.base_cfg - 1, whole))
-        if settings.skip_below > 1:
-            excess *= excess >= settings.skip_below - 1
-        call.excess = excess if step.part == 1 else excess.mul_(step.part)
+        call.readings["load"], call.excess = load, self._excess(call, load)
 
     def settle(self, call: Call) -> None:
         if "load" in call.read:
@@ -113,16 +109,20 @@ class _AutomaticLaw(Law):
         return why_idle(self.setup.cfg, self._settings.base_cfg, self._settings.skip_below)
 
     def _set_scale(self, call: Call) -> None:
-        settings, whole = self._settings, call.ceiling - 1
-        if whole <= 0 or not call.detail.part:
-            call.scale = np.full_like(call.state, min(call.ceiling, 1.0))
-            return
-        excess = whole / np.sqrt(call.state)
+        guides = call.ceiling > 1 and call.detail.part
+        call.scale = (
+            1.0 + self._excess(call, call.state) if guides else np.full(len(call.state), min(call.ceiling, 1.0))
+        )
+
+    def _excess(self, call: Call, load: _Load) -> _Load:
+        """scale - 1, on the CPU or on the device."""
+        settings, whole, part = self._settings, call.ceiling - 1, call.detail.part
+        excess: Any = load**-0.5 * whole
         if settings.base_cfg > 1:
-            excess = np.maximum(excess, min(settings.base_cfg - 1, whole))
+            excess = excess.clip(min=min(settings.base_cfg - 1, whole))
         if settings.skip_below > 1:
             excess *= excess >= settings.skip_below - 1
-        call.scale = 1 + excess * call.detail.part
+        return excess if part == 1 else excess * part
 
     def _load(self, log_posterior: Floats) -> Floats:
         return (2 / (feedback(log_posterior, self._settings.pi) - 1)) ** 2

@@ -12,8 +12,8 @@ Options = dict[str, Any]
 
 _OFF_SCHEDULE = {"dpm_fast", "dpm_adaptive"}
 _TRIAL_AT_NEXT_SIGMA = {"heun", "heunpp2", "exp_heun_2_x0", "exp_heun_2_x0_sde"}
-# These extrapolate from three steps or more, which magnifies a correction.
-_HIGH_ORDER = {"lms", "ipndm", "ipndm_v", "deis", "unipc", "unipc_bh2", "dpmpp_3m_sde", "dpmpp_3m_sde_gpu"}
+# These span three steps or more, which magnifies a correction.
+_HIGH_ORDER = {"lms", "ipndm", "ipndm_v", "deis", "unipc", "unipc_bh2", "dpmpp_3m_sde", "dpmpp_3m_sde_gpu", "heunpp2"}
 _CANNOT_REPAY = {"lcm", "lcm_upscale", "sa_solver", "sa_solver_pece", *_OFF_SCHEDULE}
 _PER_FRAME_CFG = ("VideoLinearCFGGuidance.", "VideoTriangleCFGGuidance.")
 _STATELESS_WRAPPERS = {"ADE_groupnormed_diffusion_model", "hidream_o1_patch_seam_smoothing"}

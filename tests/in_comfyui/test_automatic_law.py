@@ -50,14 +50,14 @@ def replay(name, times=1.0, settings=None, latent=None, size=0.6, **inputs):
 
 def test_agrees_with_the_law_written_out():
     result = trace(sample(auto(fixed_picture(lambda x, sigma: 0.05, "flow"), strength=0.8, save_passes=False), cfg=5.0))
-    first = (2 / (1 / 0.85 - 1)) ** 2
+    first = (2 / (1 / 0.9 - 1)) ** 2
     load, scales = first, []
     for step in range(14):
         push = 4 * min(3 * (20 - step) / step if step else math.inf, 14.6) * 0.05 / 0.6
-        load = max(load + (1 - first**-0.25) * ((push / (0.75 * 0.8)) ** 2 - load), 1)
+        load = max(load + (1 - first**-0.25) * ((push / (0.5 * 0.8)) ** 2 - load), 1)
         scales.append(1 + 4 / load**0.5)
     np.testing.assert_allclose(result.scales[:, 0], scales + [1] * 6, rtol=1e-3)
-    feedback = 1 / (1 - 0.15 * np.exp(-result.log_posteriors[:14, 0]))
+    feedback = 1 / (1 - 0.1 * np.exp(-result.log_posteriors[:14, 0]))
     np.testing.assert_allclose((feedback - 1) / 2, (np.array(scales) - 1) / 4, rtol=1e-3)
 
 
@@ -141,7 +141,7 @@ def test_img2img_is_guided_without_a_spike(gap, denoise, kind):
     model, latent = auto(fixed_picture(lambda x, sigma: gap, kind)), {"samples": torch.ones(1, 4, 8, 8)}
     result = trace(sample(model, latent, denoise=denoise))
     sigma = result.sigmas[0] / (1 - result.sigmas[0] * (kind == "flow"))
-    assert result.scales[0, 0] - 1 == pytest.approx(min(6, 0.75 * 0.6 / (sigma * gap)), rel=0.02)
+    assert result.scales[0, 0] - 1 == pytest.approx(min(6, 0.5 * 0.6 / (sigma * gap)), rel=0.02)
     assert (result.scales[:, 0] > 1).tolist() == [True] * 14 + [False] * 6
     assert (result.model_passes, result.notes) == (27, ())
 

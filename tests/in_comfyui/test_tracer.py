@@ -176,11 +176,11 @@ def test_without_matplotlib_it_gives_its_outputs_and_says_what_to_install(monkey
 def test_the_summary_says_what_was_saved_and_where_guidance_was_held_back(caplog):
     with caplog.at_level("INFO"):
         result = sample(auto(steady(0.0, "flow")), cfg=4.0)
-    # With no push, the share rises from 0.088 to 1 in four steps, by a factor of 1.83 each.
-    mean = (20 + 3 * (0.162 + 0.297 + 0.545 + 11)) / 20
+    # With no push, the share rises from 1/18 to 1 in four steps, by the same factor each.
+    mean = (20 + 3 * (18**-0.75 + 18**-0.5 + 18**-0.25 + 11)) / 20
     saved = f"Mean scale {mean:.2f}. Saved 13 of 40 model passes (32%), with the negative estimated in 7 steps."
     assert summary(result) == (
-        f"{saved} Guidance was held back in steps 1 to 3, as low as 1.5 where cfg is 4. Full cfg in steps 4 to 14. "
+        f"{saved} Guidance was held back in steps 1 to 3, as low as 1.3 where cfg is 4. Full cfg in steps 4 to 14. "
         "Unguided in steps 15 to 20. Measured gap 0.0000."
     )
     assert caplog.messages[-1] == f"Feedback Guidance, 20 steps: {saved}"
