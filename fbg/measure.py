@@ -12,6 +12,10 @@ Floats = NDArray[np.float64]
 _ONE_SUM = 2**16
 
 
+def detached(values: Tensor) -> Tensor:
+    return values.detach() if values.requires_grad else values
+
+
 def norm(values: Tensor, weight: Tensor | None) -> Tensor:
     """[B, 1, ...]: each image's length. Weights count as if their mean were 1."""
     if weight is not None:
@@ -23,6 +27,14 @@ def norm(values: Tensor, weight: Tensor | None) -> Tensor:
     return vector_norm(values, dim=tuple(range(1, values.ndim)), keepdim=True)
 
 
+def plus(start: Tensor, direction: Tensor, amount: float | Tensor, factor: float, out: Tensor | None = None) -> Tensor:
+    """In one pass. `out` is used where it loses neither precision nor a gradient."""
+    out = out if out is not None and out.dtype is torch.float32 and not torch.is_grad_enabled() else None
+    if isinstance(amount, float):
+        return torch.add(start, direction, alpha=amount * factor, out=out)
+    return torch.addcmul(start, direction, amount, value=factor, out=out)
+
+
 def fetch(time: Tensor | float, readings: dict[str, Tensor]) -> tuple[float, dict[str, Floats]]:
     """The time and the readings, on the CPU."""
     if not readings:
@@ -32,8 +44,9 @@ def fetch(time: Tensor | float, readings: dict[str, Tensor]) -> tuple[float, dic
         first = parts[0]
         fits = time.numel() == first.shape[0] and time.device == first.device
         parts.append(time.reshape_as(first) if fits else time.flatten()[0].to(first.device).expand_as(first))
-    values = np.array(torch.cat(parts).flatten().tolist()).reshape(len(parts), -1)
-    return float(values[-1, 0] if isinstance(time, Tensor) else time), dict(zip(readings, values, strict=False))
+    values = np.array(torch.cat(parts).view(len(parts), -1).tolist())
+    read = {name: values[index] for index, name in enumerate(readings)}
+    return values.item(-1, 0) if isinstance(time, Tensor) else float(time), read
 
 
 def broadcastable(values: list[float], like: Tensor) -> float | Tensor:

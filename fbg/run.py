@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from . import measure
@@ -89,27 +88,33 @@ class Run:
         return call
 
     def resolve(
-        self, call: Call, x: Tensor, positive: Tensor, other: Tensor | None, cfg: float, weight: Tensor | None = None
-    ) -> Tensor:
-        """Measures the two predictions under the mask `weight`, then does as `pull`. An estimate has no `other`."""
+        self, call: Call, x: Tensor, positive: Tensor, other: Tensor | None, cfg: float, weight: Tensor | None = None,
+        spend: bool = False,
+    ) -> Tensor:  # fmt: skip
+        """Measures the two predictions under the mask `weight`, then does as `pull`. An estimate has no `other`.
+
+        With `spend`, the result may take the memory of `other`.
+        """
         reuse = self._reuse
         if reuse and call.source is Source.ESTIMATE:
             difference, rescale = reuse.estimate(call)
-            self.law.observe(call, x, positive.detach(), difference, weight)
+            self.law.observe(call, x, measure.detached(positive), difference, weight)
             self._note_applied(call, None)
-            return _moved(call, positive, difference, rescale / (1 - cfg), spend=False)
+            return _moved(call, positive, difference, rescale / (1 - cfg))
         if other is None or call.source is Source.NONE or call.held:
             return self.pull(call, positive, other, cfg)
-        difference = positive.float() - other.float()
-        measured, self._elements = difference.detach(), difference.numel() // difference.shape[0]
+        room = other if spend and not (reuse or _is_whole(call, cfg)) else None
+        kept = reuse or self.law.keeps_difference
+        difference = measure.plus(positive.float(), other, 1.0, -1, None if kept else room)
+        measured, self._elements = measure.detached(difference), difference.numel() // len(self._unknown)
         call.readings["norm"] = measure.norm(measured, weight)
-        self.law.observe(call, x, positive.detach(), measured, weight)
+        self.law.observe(call, x, measure.detached(positive), measured, weight)
         self._note_applied(call, other)
-        if not reuse:
-            return other if _is_whole(call, cfg) else _moved(call, positive, difference, 1 / (1 - cfg), spend=True)
-        pulled = _moved(call, positive, difference, 1 / (1 - cfg), spend=False)
-        if owed := reuse.measured(call, measured, weight):
-            pulled = _plus(pulled, *owed, 1 / (1 - cfg), out=None if pulled.requires_grad else pulled)
+        if room is None and not reuse and _is_whole(call, cfg):
+            return other
+        pulled = _moved(call, positive, difference, 1 / (1 - cfg), room if kept else difference)
+        if reuse and (owed := reuse.measured(call, measured, weight)):
+            pulled = measure.plus(pulled, *owed, 1 / (1 - cfg), pulled)
         return pulled
 
     def pull(self, call: Call, positive: Tensor, other: Tensor | None, cfg: float) -> Tensor:
@@ -122,7 +127,8 @@ class Run:
             return positive.clone()  # other patches edit these in place
         if _is_whole(call, cfg):
             return other
-        return _moved(call, positive, positive.float() - other.float(), 1 / (1 - cfg), spend=True)
+        difference = positive.float() - other
+        return _moved(call, positive, difference, 1 / (1 - cfg), difference)
 
     def retract(self, call: Call) -> None:
         """For a call that is about to be planned again, since its cfg turned out to be another."""
@@ -161,7 +167,7 @@ class Run:
     def _read(self, x: Tensor, time: Tensor | float) -> Level:
         """This call's level, and what the last step's call left on the device, in one transfer."""
         last = self.steps.last
-        time, read = measure.fetch(time, last.readings | self.law.probe(last, x) if last else {})
+        time, read = measure.fetch(time, last.readings | self.law.probe(last, x, time) if last else {})
         if last:
             last.readings, last.read = {}, read
             self.law.settle(last)
@@ -193,13 +199,6 @@ def _is_whole(call: Call, cfg: float) -> bool:
     return isinstance(call.excess, float) and call.excess == cfg - 1
 
 
-def _moved(call: Call, positive: Tensor, difference: Tensor, factor: float, spend: bool) -> Tensor:
-    """With `spend`, the result takes the difference's memory."""
-    out = difference if spend and not difference.requires_grad else None
-    return _plus(positive, difference, call.excess, factor, out).to(positive.dtype)
-
-
-def _plus(start: Tensor, direction: Tensor, amount: float | Tensor, factor: float, out: Tensor | None) -> Tensor:
-    if isinstance(amount, float):
-        return torch.add(start, direction, alpha=amount * factor, out=out)
-    return torch.addcmul(start, direction, amount, value=factor, out=out)
+def _moved(call: Call, positive: Tensor, difference: Tensor, factor: float, out: Tensor | None = None) -> Tensor:
+    moved = measure.plus(positive, difference, call.excess, factor, out)
+    return moved if moved.dtype is positive.dtype else moved.to(positive.dtype)

@@ -34,7 +34,8 @@ class Steps:
         self._calls: list[Call] = []
 
     def time(self, ahead: int = 0) -> float:
-        return self.schedule[min(max(self.index + ahead, 0), len(self.schedule) - 1)].time
+        index = self.index + ahead
+        return self.schedule[0 if index < 0 else index if index < len(self.schedule) else -1].time
 
     @property
     def done(self) -> bool:
@@ -45,14 +46,14 @@ class Steps:
         if self.on_schedule and not (self.index or self._calls):
             entries = (at for at, level in enumerate(self.schedule[:-1]) if time and same_time(time, level.time))
             del self.schedule[: next(entries, 0)]
-        if not (self.done and same_time(time, self.schedule[0].time)):
+        if not (same_time(time, self.schedule[0].time) and self.done):
             return False
         self.forget()
         self.index = 0
         return True
 
     def propose(self, call: Call) -> None:
-        own = self._own()
+        own = self._own() if self._calls else None
         self._calls = [own, call] if own else [call]
 
     def accept(self) -> Call | None:

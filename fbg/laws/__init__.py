@@ -32,6 +32,7 @@ class Law(ABC):
 
     has_feedback = True
     needs_exact_steps = False
+    keeps_difference = False  # beyond `observe`
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
@@ -44,7 +45,7 @@ class Law(ABC):
         """Sees a call's predictions before they are mixed."""
         return
 
-    def probe(self, last: Call, x: Tensor) -> dict[str, Tensor]:
+    def probe(self, last: Call, x: Tensor, time: Tensor | float) -> dict[str, Tensor]:
         """Readings of where the sampler went after `last`."""
         return {}
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from torch import Tensor
 
+from .. import measure
 from ..call import Call
 from ..measure import Floats
 from ..noise import Level, NoiseLevels
@@ -41,7 +42,7 @@ class Published:
 
 
 class _PublishedLaw(PosteriorLaw):
-    needs_exact_steps = True
+    needs_exact_steps = keeps_difference = True
 
     def __init__(self, settings: Published, setup: Setup) -> None:
         """Offset is Eq. 18 and temperature Eq. 19, unless they are given."""
@@ -57,27 +58,26 @@ class _PublishedLaw(PosteriorLaw):
         return -self._offset * step
 
     def observe(self, call: Call, x: Tensor, positive: Tensor, difference: Tensor, weight: Tensor | None) -> None:
-        x, direction = x.detach(), difference if weight is None else difference * weight
-        middle = positive.sub(difference, alpha=0.5)
-        noise = x.sub(middle, alpha=call.level.signal)
-        along = {"noise": _along(noise, direction), "middle": _along(middle, direction)}
-        # Eq. 11 needs these two latents once the step's end is known. They go where the spent two were.
-        call.memory = (noise.copy_(x), middle.copy_(direction), along)
+        direction, middle = difference if weight is None else difference * weight, positive.sub(difference, alpha=0.5)
+        before = _along(x.detach().sub(middle, alpha=call.level.signal), direction)
+        call.memory = (middle, direction, before)  # for when the step's end is known
 
-    def probe(self, last: Call, x: Tensor) -> dict[str, Tensor]:
+    def probe(self, last: Call, x: Tensor, time: Tensor | float) -> dict[str, Tensor]:
         if not last.memory or last.memory[0].shape != x.shape:  # a step that resizes the latent explains nothing
             return {}
-        start, direction, along = last.memory
-        return {"move": _along(x.detach() - start, direction), **along}
+        middle, direction, before = last.memory
+        signal: Tensor | float = 1.0
+        if self.setup.levels.is_flow:
+            signal = 1 - (time.flatten()[0].to(middle) if isinstance(time, Tensor) else float(time))
+        return {"before": before, "after": _along(measure.plus(x.detach(), middle, signal, -1), direction)}
 
     def change(self, last: Call, step: int, level: Level) -> Floats | float:
-        """Eq. 11's difference of squared norms over twice the variance, factored so that no large sums cancel."""
+        """Eq. 11, from the noise along the difference before and after the step, so that no large sums cancel."""
         before, drift = last.level, self._offset * (step - last.step)
-        if "move" not in last.read or _variance(before, level) == 0:
+        if "after" not in last.read or _variance(before, level) == 0:
             return -drift
-        move, noise, middle = last.read["move"], last.read["noise"], last.read["middle"]
         kept = (level.sigma / before.sigma) ** 2 / before.signal if before.signal else 0.0
-        along = move / level.signal + (1 / level.signal - kept) * noise + (before.signal / level.signal - 1) * middle
+        along = last.read["after"] / level.signal - kept * last.read["before"]
         along = self.pooled(np.where(np.isfinite(along), along, np.nan))
         return np.where(np.isnan(along), 0, along) * (self._temperature / level.sigma**2) - drift
 

@@ -13,7 +13,7 @@ POSITIVE, NEGATIVE, UNKNOWN = "positive", "negative", "unknown"
 
 def highest(cfg: Any) -> float:
     """Other packs keep a cfg for each step, frame or pixel. What is no number at all counts as 1 until the mix."""
-    if isinstance(cfg, Real):
+    if isinstance(cfg, (float, Real)):  # the first is quicker to test
         return float(cfg)
     return float(torch.as_tensor(cfg).max()) if isinstance(cfg, list | tuple | Tensor | np.ndarray) else 1.0
 

@@ -66,11 +66,13 @@ class Sampling:
                     weak = WeakModel(guider, options, noise, latent, mask, extra_args["seed"], self._shapes)
                     cleanup.callback(weak.close)
                     count_passes(weak.options, recorder)
-                savings = self._savings(run, guider, sampler, options)
-                seam = Seam(run, guider, Coverage(guider, sigmas, mask, options), weak, noise.shape, *savings)
+                may_skip, may_estimate = self._savings(run, guider, sampler, options)
+                coverage = Coverage(guider, sigmas, mask, options)
+                seam = Seam(run, guider, coverage, weak, noise.shape, may_skip, may_estimate)
                 seam.install(options)
                 cleanup.callback(seam.close_step)
-                callback = partial(self._on_step, run, seam, guider, sampler, callback)
+                has_trials = quirks.tries_next_sigma(sampler)
+                callback = partial(self._on_step, run, seam, guider, sampler, has_trials, callback)
             count_passes(options, recorder)
             samples = executor(guider, sigmas, extra_args, callback, noise, latent, mask, *args, **kwargs)
             if recorder.model_passes and not (run.steps.index or is_idle):
@@ -118,7 +120,7 @@ class Sampling:
         return True, not reason
 
     def _on_step(
-        self, run: Run, seam: Seam, guider: Any, sampler: Any, callback: Callback,
+        self, run: Run, seam: Seam, guider: Any, sampler: Any, has_trials: bool, callback: Callback,
         step: int, denoised: Tensor, x: Tensor, steps: int,
     ) -> Any:  # fmt: skip
         if not seam.close_step():
@@ -131,7 +133,7 @@ class Sampling:
             )
         if call and call.held and run.steps.index == 2 and not quirks.may_answer_whole_steps(guider.model_options):
             raise _cannot_follow(run, sampler)
-        seam.next_is_trial = quirks.tries_next_sigma(sampler)
+        seam.next_is_trial = has_trials
         if step >= steps - 1 or not run.steps.on_schedule:
             self.denoised_key = store.fingerprint(guider.inner_model.process_latent_out(denoised.cpu()))
         return callback(step, denoised, x, steps) if callback else None

@@ -34,7 +34,7 @@ class _Asking:
     cfg: float
     call: Call
     positive: Tensor | None = None
-    others: tuple[Tensor | None, ...] = ()  # as the model gave them
+    others: tuple[Tensor | None, ...] = ()  # the tensors that the model gave
     mixed: bool = False
 
 
@@ -48,17 +48,19 @@ class Seam:
         self._roles, self._shape = guiders.roles(guider), shape
         self._true_cfg: dict[float, float] = {}  # where a guider mixes at another cfg than it shows
         self._now: _Asking | None = None
-        self._inside = self._shares_predictions = False
+        self._inside = self._shares_predictions = self._owns_predictions = False
 
     def install(self, options: Options) -> None:
         """`options` must be this run's own copy. Coming first, the hook sees whole latents, not a pack's windows."""
         around = wrappers(options)
-        around[WrappersMP.CALC_COND_BATCH] = {KEY: [self.predictions], **around.get(WrappersMP.CALC_COND_BATCH, {})}
+        inner = around.get(WrappersMP.CALC_COND_BATCH, {})
+        around[WrappersMP.CALC_COND_BATCH] = {KEY: [self.predictions], **inner}
         if options.get("context_handler"):
             options["context_handler"] = _WholeLatent(options["context_handler"], self)
         later = options.get(_POST, [])
         patched = later or options.get("sampler_pre_cfg_function") or "sampler_cfg_function" in options
         self._shares_predictions = bool(patched) or type(self._guider).predict_noise is not CFGGuider.predict_noise
+        self._owns_predictions = not (self._shares_predictions or any(inner.values()) or options.get("context_handler"))
         options[_POST] = [self._check_mix, *later, self._mend] if later else [self._check_mix]
 
     def close_step(self) -> bool:
@@ -80,9 +82,11 @@ class Seam:
         ours = now and (POSITIVE in roles or now.x is x)
         slots = [slot for slot, role in enumerate(roles) if ours and role not in (None, POSITIVE)]
         unwanted = [slot for slot in slots if now and self._is_unwanted(now, roles[slot])]
+        wanted = [None if slot in unwanted else cond for slot, cond in enumerate(conds)]
+        if self._owns_predictions and unwanted == [1] and len(conds) == 2:
+            wanted.pop()  # ComfyUI would fill three latents for the empty place
         self._inside = True
         try:
-            wanted = [None if slot in unwanted else cond for slot, cond in enumerate(conds)]
             outputs = list(executor(model, wanted, x, timestep, options))
         finally:
             self._inside = False
@@ -94,7 +98,7 @@ class Seam:
             now.positive, now.others = positive, tuple(other for _, other in others)
         if now.cfg != 1 and others:
             for slot, pulled in zip(slots, self._pulled(now, x, positive, others, now.cfg), strict=True):
-                outputs[slot] = pulled
+                outputs[slot : slot + 1] = [pulled]
         elif now.cfg == 1 and now.call.source is Source.WEAK and not now.call.applied:
             # At cfg 1 a guider ignores the negative, so weak_cfg has to come through the positive.
             (guided,) = self._pulled(now, x, positive, [(NEGATIVE, None)], 0)
@@ -129,29 +133,38 @@ class Seam:
             away = coverage.positive
         if not call.applied and call.source is not Source.NONE and coverage.positive.runs(time) and away.runs(time):
             other = others[0][1]
-            other = guiders.steered_from(self._guider, positive, dict(others)) if cfg and other is not None else other
-            pulled = run.resolve(
-                call, x, positive, other, cfg, coverage.weight(positive, other, away, time, now.timestep)
-            )
+            if cfg and other is not None and self._shares_predictions:
+                other = guiders.steered_from(self._guider, positive, dict(others))
+            weight = coverage.weight(positive, other, away, time, now.timestep)
+            spend = self._owns_predictions and len(others) == 1 and call.source is Source.NEGATIVE and not now.mixed
+            pulled = run.resolve(call, x, positive, other, cfg, weight, spend)
             if len(others) == 1 and other is others[0][1]:
                 return [pulled]
         return [run.pull(call, positive, other, cfg) for _, other in others]
 
     def _check_mix(self, args: dict[str, Any]) -> Tensor:
-        """Only here does a guider show the cfg that it really used. If the hook missed that, this makes up for it."""
+        """Only here does a guider show the cfg that it really used."""
         now = self._now if self._now and (self._now.timestep is args["sigma"] or not self._now.mixed) else None
-        cfg, was_mixed, x = guiders.highest(args["cond_scale"]), bool(now and now.mixed), args["input"]
+        cfg, pulled = guiders.highest(args["cond_scale"]), bool(now and now.call.applied)
+        if now and (now.mixed or (pulled and cfg == now.cfg)):
+            now.mixed = True
+            return self._mend(args)
         is_pair = self._role(args.get("cond")) in (POSITIVE, UNKNOWN, None) and (not now or len(now.others) < 2)
         if now:
-            now.mixed |= is_pair or cfg == now.cfg or now.call.applied
-        pulled = bool(now and now.call.applied)
-        missed = cfg != now.cfg if now and pulled else bool(args.get("uncond")) and not (now and cfg == 1)
-        if was_mixed or not (is_pair and missed) or x.shape[0] != self._shape[0]:
-            return self._mend(args)
-        positive, used = args["cond_denoised"], args["uncond_denoised"]
+            now.mixed = is_pair or pulled or cfg == now.cfg
+        missed = pulled or (bool(args.get("uncond")) and not (now and cfg == 1))
+        if is_pair and missed and args["input"].shape[0] == self._shape[0]:
+            return self._made_up(now, args, cfg)
+        return self._mend(args)
+
+    def _made_up(self, now: _Asking | None, args: dict[str, Any], cfg: float) -> Tensor:
+        """The mix as it would have been, had the hook seen these predictions and known this cfg."""
+        x, positive, used = args["input"], args["cond_denoised"], args["uncond_denoised"]
         other = now.others[0] if now and now.others else used
         self._may_estimate = False
         if now:
+            if now.others and other is used and now.call.applied:  # it was pulled in its own memory
+                other = positive + ((used - positive) * (now.cfg - 1) / now.call.excess).nan_to_num()
             self._run.retract(now.call)
             self._true_cfg = {guiders.ceiling(self._guider): cfg} if cfg != 1 else self._true_cfg
         now = self._plan(x, args["sigma"], now.call.level.time if now else args["sigma"], cfg, other is not None)

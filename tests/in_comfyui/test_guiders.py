@@ -232,6 +232,21 @@ def test_passes_are_counted_as_they_ran_under_another_packs_guider(kind):
     assert result.model_passes == model.model.diffusion_model.passes == 80 - result.saved_passes
 
 
+@pytest.mark.parametrize("patch", OURS)
+def test_a_pack_that_mixes_at_its_own_cfg_under_comfyuis_guider_is_guided_at_that_cfg(patch):
+    def at_cfg_seven(executor, x, timestep, model_options, seed):
+        guider = executor.class_obj
+        positive, negative = guider.conds.values()
+        return sampling_function(guider.inner_model, x, timestep, negative, positive, 7.0, model_options)
+
+    model = OURS[patch](lively())
+    expected = under(CFGGuider, model)
+    model.add_wrapper("predict_noise", at_cfg_seven)
+    result = under(CFGGuider, model, cfg=4.0)
+    same(result, expected)
+    np.testing.assert_allclose(trace(result).scales, trace(expected).scales, rtol=1e-3)
+
+
 def test_a_cfg_for_each_step_is_that_steps_ceiling():
     cfgs = [7.0, 1.0, 2.0, 5.0, 2.5] * 4
     result, capped = under(Scheduled, held(lively(), 3.0), cfgs), [min(cfg, 3.0) for cfg in cfgs]

@@ -90,6 +90,22 @@ def test_a_step_without_its_negative_is_unguided_under_any_patch(patch):
         assert result["samples"].abs().max() < 1.5 * sample(patch(lively()), PAIR)["samples"].abs().max()
 
 
+@pytest.mark.parametrize("patch", [fbg, lambda model: node("FBGAuto", model=model, save_passes=False)])
+def test_predictions_that_a_pack_keeps_are_never_edited(patch):
+    kept = []
+
+    def keep(executor, *args):
+        outputs = executor(*args)
+        kept.extend((output, output.clone()) for output in outputs)
+        return outputs
+
+    model = lively()
+    model.add_wrapper("calc_cond_batch", keep)
+    same(sample(patch(model)), sample(patch(lively())))
+    assert len(kept) == 40
+    assert all(torch.equal(*pair) for pair in kept)
+
+
 def test_a_pack_that_slides_over_the_batch_is_seen_whole():
     def slide(executor, model, conds, x, timestep, options):
         windows = [
