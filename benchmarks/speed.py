@@ -103,15 +103,14 @@ def with_network(seconds: float, channels: int, shape: tuple[int, ...]) -> str:
     runs = [sampler(model, shape, 16) for model in (stock, *models.values())]
     passes = [40 * shape[0]] + [pack_module("nodes.tracer").trace_of("latent", run()).model_passes for run in runs[2:]]
     base, *ours, unguided = timed([*runs, partial(runs[0], cfg=1.0)], seconds, 3)
+    shares, negative_time = [count / passes[0] for count in passes], 1 - ratio(unguided, base)
     rows = [
-        [name, f"{count / passes[0]:.3f}", f"{ratio(each, base):.3f}"]
-        for name, count, each in zip(
-            [*models, "Stock at cfg 1"], [*passes, passes[0] / 2], [*ours, unguided], strict=True
-        )
+        [name, *(f"{value:.3f}" for value in (share, 1 - 2 * (1 - share) * negative_time, ratio(each, base)))]
+        for name, share, each in zip([*models, "Stock at cfg 1"], [*shares, 0.5], [*ours, unguided], strict=True)
     ]
     size, step = " x ".join(map(str, shape)), 1000 * statistics.median(base) / 20
     header = f"U-Net {channels} wide, latent {size}, {step:.0f} ms a step"
-    return table([header, "Share of passes", "Share of time"], rows)
+    return table([header, "Share of passes", "Stock's time for those passes", "Share of time"], rows)
 
 
 def main() -> None:

@@ -104,7 +104,7 @@ class Run:
         if other is None or call.source is Source.NONE or call.held:
             return self.pull(call, positive, other, cfg)
         room = other if spend and not (reuse or _is_whole(call, cfg)) else None
-        kept = reuse or self.law.keeps_difference
+        kept = bool(reuse) or self.law.keeps_difference  # then the difference needs memory of its own
         difference = measure.plus(positive.float(), other, 1.0, -1, None if kept else room)
         measured, self._elements = measure.detached(difference), difference.numel() // len(self._unknown)
         call.readings["norm"] = measure.norm(measured, weight)

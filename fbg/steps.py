@@ -34,8 +34,7 @@ class Steps:
         self._calls: list[Call] = []
 
     def time(self, ahead: int = 0) -> float:
-        index = self.index + ahead
-        return self.schedule[0 if index < 0 else index if index < len(self.schedule) else -1].time
+        return self.schedule[min(max(self.index + ahead, 0), len(self.schedule) - 1)].time
 
     @property
     def done(self) -> bool:
@@ -53,7 +52,7 @@ class Steps:
         return True
 
     def propose(self, call: Call) -> None:
-        own = self._own() if self._calls else None
+        own = self._own()
         self._calls = [own, call] if own else [call]
 
     def accept(self) -> Call | None:

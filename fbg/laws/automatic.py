@@ -109,10 +109,10 @@ class _AutomaticLaw(Law):
         return why_idle(self.setup.cfg, self._settings.base_cfg, self._settings.skip_below)
 
     def _set_scale(self, call: Call) -> None:
-        guides = call.ceiling > 1 and call.detail.part
-        call.scale = (
-            1.0 + self._excess(call, call.state) if guides else np.full(len(call.state), min(call.ceiling, 1.0))
-        )
+        if call.ceiling > 1 and call.detail.part:
+            call.scale = 1.0 + self._excess(call, call.state)
+        else:
+            call.scale = np.full(len(call.state), min(call.ceiling, 1.0))
 
     def _excess(self, call: Call, load: _Load) -> _Load:
         """scale - 1, on the CPU or on the device."""
