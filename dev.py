@@ -19,6 +19,8 @@ COMMANDS = {
     "study": ("benchmarks.study", "every method on the 2-D distributions"),
     "templates": ("devtools.make_templates", "write workflows/ and its thumbnails again"),
 }
+# glibc then keeps freed memory, as torch does on a GPU. Page faults would otherwise swamp the timings at random.
+STEADY_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
 
 
 def main() -> int:
@@ -34,7 +36,8 @@ def main() -> int:
     if arguments.command == "compare":
         parser.error("compare comes first, and takes --server URL in place of --comfyui")
     python, comfyui = prepare(arguments.comfyui, with_tools=arguments.command not in ("demo", "serve"))
-    return run(python, arguments.command, passed_on, ROOT, {COMFYUI_VARIABLE: str(comfyui)})
+    variables = {COMFYUI_VARIABLE: str(comfyui), **(STEADY_MEMORY if arguments.command == "speed" else {})}
+    return run(python, arguments.command, passed_on, ROOT, variables)
 
 
 def run(python: Path, name: str, arguments: list[str], folder: Path, variables: dict[str, str]) -> int:

@@ -103,14 +103,15 @@ class Run:
             return _moved(call, positive, difference, rescale / (1 - cfg))
         if other is None or call.source is Source.NONE or call.held:
             return self.pull(call, positive, other, cfg)
-        room = other if spend and not (reuse or _is_whole(call, cfg)) else None
+        untouched = self.law.plans_final_scale and not reuse and _is_whole(call, cfg)
+        room = other if spend and not (reuse or untouched) else None
         kept = bool(reuse) or self.law.keeps_difference  # then the difference needs memory of its own
         difference = measure.plus(positive.float(), other, 1.0, -1, None if kept else room)
         measured, self._elements = measure.detached(difference), difference.numel() // len(self._unknown)
         call.readings["norm"] = measure.norm(measured, weight)
         self.law.observe(call, x, measure.detached(positive), measured, weight)
         self._note_applied(call, other)
-        if room is None and not reuse and _is_whole(call, cfg):
+        if untouched:
             return other
         pulled = _moved(call, positive, difference, 1 / (1 - cfg), room if kept else difference)
         if reuse and (owed := reuse.measured(call, measured, weight)):

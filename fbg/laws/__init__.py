@@ -32,6 +32,7 @@ class Law(ABC):
 
     has_feedback = True
     needs_exact_steps = False
+    plans_final_scale = True  # or else `observe` lowers it
     keeps_difference = False  # beyond `observe`
 
     def __init__(self, setup: Setup) -> None:

@@ -56,6 +56,8 @@ class _Step(NamedTuple):
 
 
 class _AutomaticLaw(Law):
+    plans_final_scale = False
+
     def __init__(self, settings: Automatic, setup: Setup) -> None:
         super().__init__(setup)
         self._settings = settings
