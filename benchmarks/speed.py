@@ -23,7 +23,7 @@ from .report import machine, table, write_sections
 
 SIZES = {"SDXL": (4, 128, 128), "Flux, Qwen": (16, 128, 128), "Wan, 81 frames of 480p": (16, 21, 60, 104)}
 # Seconds, the U-Net's width, and the latent. A GPU needs a larger network to be kept busy.
-NETWORKS = {"cpu": [(80, 64, (1, 4, 64, 64))], "cuda": [(30, 320, (1, 4, 128, 128)), (30, 320, (4, 4, 128, 128))]}
+NETWORKS = {"cpu": [(180, 64, (1, 4, 64, 64))], "cuda": [(30, 320, (1, 4, 128, 128)), (30, 320, (4, 4, 128, 128))]}
 _LOAD_TIME = """
 import asyncio, importlib, sys, time, devtools.in_process as started
 for name in [name for name in sys.modules if name.startswith(started.pack_module("fbg").__name__[:-4])]:

@@ -29,7 +29,7 @@ _SCALES = (1.0, 1.1, 1.2, 1.3, 1.5, 1.75, 2.0, 2.5, 3.0, 4.0, 6.0)
 _TENTHS = tuple(tenth / 10 for tenth in range(10))
 _FEEDBACK = {
     "cfg": (_SCALES, 2.0),
-    "strength": ((0.12, 0.2, 0.35, 0.6, 1.0, 2.0, 4.0), 0.6),
+    "strength": ((0.12, 0.2, 0.35, 0.6, 1.0, 2.0, 4.0, 8.0, 16.0), 1.0),
     "ramp_percent": ((0.2, 0.4, 0.7, 1.0), 0.4),
 }
 # Each knob's values, and where the search starts.
