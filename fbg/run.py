@@ -106,7 +106,7 @@ class Run:
         untouched = self.law.plans_final_scale and not reuse and _is_whole(call, cfg)
         room = other if spend and not (reuse or untouched) else None
         kept = bool(reuse) or self.law.keeps_difference  # then the difference needs memory of its own
-        difference = measure.plus(positive.float(), other, 1.0, -1, None if kept else room)
+        difference = measure.plus(positive.float(), other.float(), 1.0, -1, None if kept else room)
         measured, self._elements = measure.detached(difference), difference.numel() // len(self._unknown)
         call.readings["norm"] = measure.norm(measured, weight)
         self.law.observe(call, x, measure.detached(positive), measured, weight)
@@ -128,7 +128,7 @@ class Run:
             return positive.clone()  # other patches edit these in place
         if _is_whole(call, cfg):
             return other
-        difference = positive.float() - other
+        difference = positive.float() - other.float()
         return _moved(call, positive, difference, 1 / (1 - cfg), difference)
 
     def retract(self, call: Call) -> None:
