@@ -12,10 +12,6 @@ Floats = NDArray[np.float64]
 _ONE_SUM = 2**16
 
 
-def detached(values: Tensor) -> Tensor:
-    return values.detach() if values.requires_grad else values
-
-
 def norm(values: Tensor, weight: Tensor | None) -> Tensor:
     """[B, 1, ...]: each image's length. Weights count as if their mean were 1."""
     if weight is not None:

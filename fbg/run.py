@@ -98,7 +98,7 @@ class Run:
         reuse = self._reuse
         if reuse and call.source is Source.ESTIMATE:
             difference, rescale = reuse.estimate(call)
-            self.law.observe(call, x, measure.detached(positive), difference, weight)
+            self.law.observe(call, x, positive.detach(), difference, weight)
             self._note_applied(call, None)
             return _moved(call, positive, difference, rescale / (1 - cfg))
         if other is None or call.source is Source.NONE or call.held:
@@ -107,9 +107,9 @@ class Run:
         room = other if spend and not (reuse or untouched) else None
         kept = bool(reuse) or self.law.keeps_difference  # then the difference needs memory of its own
         difference = measure.plus(positive.float(), other.float(), 1.0, -1, None if kept else room)
-        measured, self._elements = measure.detached(difference), difference.numel() // len(self._unknown)
+        measured, self._elements = difference.detach(), difference.numel() // difference.shape[0]
         call.readings["norm"] = measure.norm(measured, weight)
-        self.law.observe(call, x, measure.detached(positive), measured, weight)
+        self.law.observe(call, x, positive.detach(), measured, weight)
         self._note_applied(call, other)
         if untouched:
             return other
@@ -201,5 +201,4 @@ def _is_whole(call: Call, cfg: float) -> bool:
 
 
 def _moved(call: Call, positive: Tensor, difference: Tensor, factor: float, out: Tensor | None = None) -> Tensor:
-    moved = measure.plus(positive, difference, call.excess, factor, out)
-    return moved if moved.dtype is positive.dtype else moved.to(positive.dtype)
+    return measure.plus(positive, difference, call.excess, factor, out).to(positive.dtype)

@@ -114,7 +114,7 @@ class _AutomaticLaw(Law):
         if call.ceiling > 1 and call.detail.part:
             call.scale = 1.0 + self._excess(call, call.state)
         else:
-            call.scale = np.full(len(call.state), min(call.ceiling, 1.0))
+            call.scale = np.full_like(call.state, min(call.ceiling, 1.0))
 
     def _excess(self, call: Call, load: _Load) -> _Load:
         """scale - 1, on the CPU or on the device."""

@@ -71,8 +71,7 @@ class Sampling:
                 seam = Seam(run, guider, coverage, weak, noise.shape, may_skip, may_estimate)
                 seam.install(options)
                 cleanup.callback(seam.close_step)
-                has_trials = quirks.tries_next_sigma(sampler)
-                callback = partial(self._on_step, run, seam, guider, sampler, has_trials, callback)
+                callback = partial(self._on_step, run, seam, guider, sampler, callback)
             count_passes(options, recorder)
             samples = executor(guider, sigmas, extra_args, callback, noise, latent, mask, *args, **kwargs)
             if recorder.model_passes and not (run.steps.index or is_idle):
@@ -120,7 +119,7 @@ class Sampling:
         return True, not reason
 
     def _on_step(
-        self, run: Run, seam: Seam, guider: Any, sampler: Any, has_trials: bool, callback: Callback,
+        self, run: Run, seam: Seam, guider: Any, sampler: Any, callback: Callback,
         step: int, denoised: Tensor, x: Tensor, steps: int,
     ) -> Any:  # fmt: skip
         if not seam.close_step():
@@ -133,7 +132,7 @@ class Sampling:
             )
         if call and call.held and run.steps.index == 2 and not quirks.may_answer_whole_steps(guider.model_options):
             raise _cannot_follow(run, sampler)
-        seam.next_is_trial = has_trials
+        seam.next_is_trial = quirks.tries_next_sigma(sampler)
         if step >= steps - 1 or not run.steps.on_schedule:
             self.denoised_key = store.fingerprint(guider.inner_model.process_latent_out(denoised.cpu()))
         return callback(step, denoised, x, steps) if callback else None

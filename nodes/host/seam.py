@@ -98,7 +98,7 @@ class Seam:
             now.positive, now.others = positive, tuple(other for _, other in others)
         if now.cfg != 1 and others:
             for slot, pulled in zip(slots, self._pulled(now, x, positive, others, now.cfg), strict=True):
-                outputs[slot : slot + 1] = [pulled]
+                outputs[slot : slot + 1] = [pulled]  # a slice also fills the place that was popped
         elif now.cfg == 1 and now.call.source is Source.WEAK and not now.call.applied:
             # At cfg 1 a guider ignores the negative, so weak_cfg has to come through the positive.
             (guided,) = self._pulled(now, x, positive, [(NEGATIVE, None)], 0)
@@ -133,7 +133,7 @@ class Seam:
             away = coverage.positive
         if not call.applied and call.source is not Source.NONE and coverage.positive.runs(time) and away.runs(time):
             other = others[0][1]
-            if cfg and other is not None and self._shares_predictions:
+            if cfg and other is not None:
                 other = guiders.steered_from(self._guider, positive, dict(others))
             weight = coverage.weight(positive, other, away, time, now.timestep)
             spend = self._owns_predictions and len(others) == 1 and call.source is Source.NEGATIVE and not now.mixed
