@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .measure import Floats
+
 # Closer than this, two percents are the same point of a schedule.
-PERCENT_TOLERANCE = 1e-4
+_PERCENT_TOLERANCE = 1e-4
 
 
 class Level(NamedTuple):
@@ -17,16 +19,24 @@ class Level(NamedTuple):
     signal: float  # the weight of x0 in the sampler's x
     percent: float
 
+    @property
+    def is_start(self) -> bool:
+        """Whether this is pure noise, as near as a scheduler comes."""
+        return self.percent < 0.005
+
     def has_reached(self, percent: float) -> bool:
         """No model call is at 1, which stands for the end of the run."""
-        return percent < 1 and self.percent + PERCENT_TOLERANCE >= percent
+        return percent < 1 and self.percent + _PERCENT_TOLERANCE >= percent
+
+    def in_noise(self, rms: Floats) -> Floats:
+        return rms * (1 / self.sigma if self.sigma > 0 else 0.0)
 
 
 class NoiseLevels:
     """Built from the model's map from percent (0 is pure noise, 1 is clean) to the sampler's sigma."""
 
     def __init__(self, percent_to_time: Callable[[float], float], flow: bool = False, noise_scale: float = 1.0) -> None:
-        self.is_flow, self._noise_scale = flow, noise_scale
+        self.is_flow, self.noise_scale = flow, noise_scale if flow else 1.0
         # The ends are left out, since ComfyUI answers there with stand-ins for infinity and zero.
         self._percents = np.linspace(1, 0, 1001).clip(1e-7, 1 - 1e-7)
         self._times = np.array([float(percent_to_time(float(percent))) for percent in self._percents])
@@ -46,13 +56,8 @@ class NoiseLevels:
         percent = round(float(np.interp(time, self._times, self._percents)), 6)
         if not self.is_flow:
             return Level(time, time, 1.0, percent)
-        sigma = self._noise_scale * time / (1 - time) if time < 1 else math.inf
+        sigma = self.noise_scale * time / (1 - time) if time < 1 else math.inf
         return Level(time, sigma, max(1 - time, 0.0), percent)
 
     def at_percent(self, percent: float) -> Level:
         return self.at(float(np.interp(-percent, -self._percents, self._times)) if percent < 1 else 0.0)
-
-
-def guided_part(start: float, stop: float, end: float) -> float:
-    """How much of the step between two percents comes before `end`, in tenths, so that a sliver costs no pass."""
-    return min(max(round((end - start) / (stop - start), 1), 0.0), 1.0) if stop > start else float(start < end)

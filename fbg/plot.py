@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from . import canvas
-from .call import Source
 from .measure import Floats
+from .plan import Source
 from .summary import spans, summarise
 from .trace import Trace
 
@@ -40,6 +40,7 @@ def plot(runs: Sequence[tuple[str, Trace]], summary: bool = True) -> Figure:
             entries += [(scale_axes.axhline(stage.cfg, color=colour, linewidth=2.6), label) for stage in trace.stages]
             continue
         lines = _curves(scale_axes, trace.scales, colour if len(runs) > 1 else None)
+        marks |= _lead(scale_axes, trace, colour)
         _curves(posterior_axes, trace.log_posteriors, colour if len(runs) > 1 else None)
         entries += [(lines[0][0], label or f"run {index + 1}")] if len(runs) > 1 else lines
         marks |= _marks(
@@ -72,6 +73,14 @@ def _curves(axes: Axes, values: Floats, colour: str | None) -> list[tuple[Any, s
     look["linewidth"] = 3.2
     mean = axes.plot(steps, values.mean(axis=1), color=colour, zorder=3, **look)[0]
     return [(mean, f"mean of {batch}")]
+
+
+def _lead(axes: Axes, trace: Trace, colour: str) -> Legend:
+    """A band under the batch's mean curve, as thick as the lead. What lies below it is push."""
+    if not trace.leads.any():
+        return {}
+    steps, scales, leads = np.arange(1, len(trace.scales) + 1), trace.scales.mean(axis=1), trace.leads.mean(axis=1)
+    return {"lead": axes.fill_between(steps, scales - leads, scales, color=colour, alpha=0.25, linewidth=0)}
 
 
 def _marks(scale_axes: Axes, posterior_axes: Axes, trace: Trace, row: int, colour: str) -> Legend:

@@ -1,15 +1,13 @@
 """Collects a run's trace, and says where guidance could not act."""
 
 import logging
-from dataclasses import replace
 
 import numpy as np
 
-from .call import Source
 from .laws import Law
+from .plan import Source
 from .settings import Guidance
-from .steps import Row
-from .trace import Stage, Trace
+from .trace import Row, Stage, Trace
 
 
 class Recorder:
@@ -33,7 +31,7 @@ class Recorder:
     def finish(self, rows: list[Row], law: Law, reached_end: bool) -> Trace:
         remarks = law.remarks()
         guidance = self._stages[0].guidance
-        if rows and all(row.call.ceiling <= 1 for row in rows) and guidance != Guidance():
+        if rows and all(row.cfg <= 1 for row in rows) and guidance != Guidance():
             remarks = ["did nothing in a sampler at cfg 1 or less, where there is no guidance to control."]
         for remark in remarks:
             self.remark(remark)
@@ -44,7 +42,6 @@ class Recorder:
                 f"{' and more' if len(images) > 8 else ''}. Try a higher precision or another sampler."
             )
         trace = Trace.of(rows, len(self.broken), self._stages, self.model_passes, self.saved_passes)
-        trace = replace(trace, log_posteriors=law.log_posterior(trace.log_posteriors))
         trace = self._earlier.then(trace) if self._earlier else trace
         if reached_end and rows and guidance.interval and not trace.in_interval.any():
             self.warn("LIG Interval covers none of the steps. Widen it, or check its unit.")

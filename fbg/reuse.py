@@ -1,147 +1,87 @@
-"""Saves passes by holding the last difference of the predictions, and pays back what that missed.
+"""Each call's evidence: from a real negative, or from the last one's difference, which saves a pass.
 
-The difference is held in the network's own units, as (positive - negative) / time. The next real negative shows how
-far the estimates in between were off, and its step makes up for them.
+The difference is held in the network's own units, so it shrinks in step with time.
 """
 
 import math
-from collections.abc import Hashable
+from functools import cached_property
 from itertools import pairwise
-from statistics import fmean
-from typing import NamedTuple
 
 import numpy as np
+import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from . import measure
-from .call import Call, Source
-from .measure import Floats
-from .noise import Level, guided_part
-from .steps import Steps
+from .laws import Evidence, Law, Predictions
+from .measure import Floats, Streams
+from .noise import Level
+from .plan import Held, Plan
 
-MEASUREMENTS = 7  # in the guided part of a run
-MOST_STEPS_APART = 5
-# Of what an evenly growing miss would come to. A miss grows late, so the whole of that overshoots.
-REPAID = 0.8
-_RATES = np.geomspace(0.1, 1000, 128)
-
-
-class _Held(NamedTuple):
-    difference: Tensor
-    norm: Tensor
-    level: Level
-    step: int
-    kind: Hashable
+# Where in a whole run the real negative is due. The difference changes fastest early on.
+MARKS = (0.0, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8)
+STEPS_A_NEGATIVE = 5  # at most, on average
+_TURNED = -0.9  # a cosine. The lead itself swings the difference, as far as -0.8 on the demo model
 
 
 class Reuse:
-    """A step either runs the real negative at all of its calls, or at none."""
+    """It keeps nothing: what is held comes in the plan, and goes back with the evidence."""
 
-    def __init__(self, steps: Steps, origin: float, end: float, repaid: float) -> None:
-        self._repaid = repaid
-        self.extra_steps: list[int] = []  # measured only because an estimate had failed
-        self._steps, self._due = steps, due_steps(steps.schedule, origin, end)
-        self._held: _Held | None = None
-        self._owing: dict[int, list[Level]] = {}  # by step, the calls that were estimated
-        self._kind: Hashable = None
-        self._step, self._calls, self._calls_a_step = -1, 0, 0
-        self._estimating, self._sound = False, steps.on_schedule and bool(self._due)
-        self._furthest, self._apart = math.inf, 0
-        self._repayment: float | Tensor = 0.0
+    def __init__(self, law: Law, streams: Streams) -> None:
+        self._law, self._streams = law, streams if law.leads else Streams()
 
-    def plan(self, call: Call, x: Tensor, kind: Hashable) -> None:
-        """Turns the call's source into an estimate where it may. Calls of one `kind` can stand in for each other."""
-        index, self._kind = self._steps.index, kind and (kind, call.source, x.shape)
-        if (
-            not self._sound
-            or not self._kind
-            or index - self._step not in (0, 1)
-            or (self._held and self._held.kind != self._kind)
-        ):
-            self.release()
-        if call.on_time and index != self._step:
-            self._begin_step(index)
-        self._calls, self._repayment = self._calls + 1, 0.0
-        if self._held and self._estimating:
-            call.source = Source.ESTIMATE
-            self._owing.setdefault(self._step, []).append(call.level)
-        elif self._held and self._owing:
-            self._repayment = measure.broadcastable(self._owed(self._held.level, call.level), x)
+    def estimated(self, plan: Plan, held: Held, positive: Tensor) -> Evidence:
+        gap, size = self._streams.rms([held.difference, positive], plan.context.mask)
+        return Evidence(gap * (plan.time / held.time), size)
 
-    def estimate(self, call: Call) -> tuple[Tensor, float]:
-        """The held difference, and what to multiply it by."""
-        assert self._held
-        rescale = call.level.time / self._held.level.time
-        call.readings["norm"] = self._held.norm * rescale
-        return self._held.difference, rescale
+    def measured(self, plan: Plan, positive: Tensor, other: Tensor, covered: Tensor | None) -> tuple[Evidence, Held]:
+        positive, weight, old = positive.detach(), plan.context.mask, plan.estimate
+        difference, step = positive.float() - other.detach().float(), self._law.filled(plan.step)
+        if covered is not None:
+            difference, weight = difference * covered, covered if weight is None else weight * covered
+        held = Held(difference, plan.time, plan.kind, step, self._following(step), np.zeros_like(step, bool))
+        if old:
+            gap, size, held = self._checked(old, held, positive, weight)
+        else:
+            gap, size = self._streams.rms([difference, positive], weight)
+        return Evidence(gap, size, Predictions(plan.x, positive, held.difference, weight)), held
 
-    def measured(self, call: Call, difference: Tensor, weight: Tensor | None) -> tuple[Tensor, float | Tensor] | None:
-        """Takes a real difference, and gives what the estimate missed, with how much of that this call should add."""
-        held, repayment = self._held, None
-        if held:
-            rescale, self._apart = call.level.time / held.level.time, self._step - held.step
-            missed = difference.sub(held.difference, alpha=rescale)
-            call.readings |= {"estimated": held.norm * rescale, "missed": measure.norm(missed, weight)}
-            repayment = (missed, self._repayment) if self._owing else None
-        # Each call of a step repays, so the old difference must last until the step's last call.
-        if self._sound and self._kind and self._calls >= self._calls_a_step and call.level.time > 0:
-            self._held, self._owing = _Held(difference, call.readings["norm"], call.level, self._step, self._kind), {}
-        return repayment
+    def postponed(self, held: Held, images: NDArray[np.bool_]) -> Held:
+        """These images let their next negative pass by."""
+        return held._replace(due=np.where(images, self._following(held.due), held.due))
 
-    def check(self, call: Call) -> None:
-        """Halves the distance between measurements where the estimate was worse than none, and doubles it again."""
-        if "missed" in call.read:
-            failed = _worse_than_none(call.read["estimated"], call.read["norm"], call.read["missed"])
-            self._furthest = max(self._apart // 2, 1) if failed else 2 * self._furthest
+    def _checked(self, old: Held, new: Held, positive: Tensor, weight: Tensor | None) -> tuple[Floats, Floats, Held]:
+        """Halves an image's wait where its real difference has turned right round from the estimate."""
+        estimate = old.difference * (new.time / old.time)
+        size, *lengths = self._streams.rms([positive, new.difference, estimate, new.difference - estimate], weight)
+        real, estimated, missed = map(self._law.pooled, lengths)
+        is_due = old.due <= new.since
+        turned = is_due & (real**2 + estimated**2 - missed**2 < 2 * _TURNED * real * estimated)
+        sooner = np.minimum(new.due, new.since + np.maximum((new.since - old.since) // 2, 1))
+        new = new._replace(due=np.where(turned, sooner, new.due), turned=turned)
+        if is_due.all():
+            return lengths[0], size, new
+        # The negative ran for the whole batch, but an image that was not due goes on as it would alone.
+        is_taken = torch.as_tensor(self._streams.spread(is_due.astype(float), estimate)) > 0
+        since, due = np.where(is_due, new.since, old.since), np.where(is_due, new.due, old.due)
+        new = new._replace(difference=new.difference.where(is_taken, estimate), since=since, due=due)
+        return np.where(is_due, lengths[0], lengths[1]), size, new
 
-    def release(self) -> None:
-        self._held, self._owing, self._estimating = None, {}, False
+    def _following(self, steps: Floats) -> Floats:
+        return np.append(self._due_steps, math.inf)[np.searchsorted(self._due_steps, steps, "right")]
 
-    def _begin_step(self, index: int) -> None:
-        if not self._estimating:
-            self._owing = {}
-        self._step, self._calls_a_step, self._calls = index, self._calls, 0
-        self._estimating = self._held is not None and self._due.isdisjoint(range(self._held.step + 1, index + 1))
-        if self._held and self._estimating and index - self._held.step >= self._furthest:
-            self._estimating = False
-            self.extra_steps.append(index)
-
-    def _owed(self, then: Level, now: Level) -> list[float]:
-        """For each image, as a multiple of what the estimate misses now. The miss is taken to have grown evenly."""
-        weight_now, span = self._weight(self._step) * now.time, max(now.percent - then.percent, 1e-9)
-        owed = sum(
-            (self._steps.rows[step - self._steps.index].call.scale - 1)
-            * (self._weight(step) * fmean(at.time * min(max(at.percent - then.percent, 0) / span, 1) for at in levels))
-            for step, levels in self._owing.items()
-        )
-        return np.multiply(owed, self._repaid / weight_now).tolist()
-
-    def _weight(self, step: int) -> float:
-        """How much a step's prediction adds to x / time. The last step is all prediction, so it repays nothing."""
-        before, after = self._steps.schedule[step : step + 2]
-        return 1 / after.time - 1 / before.time if after.time else math.inf
+    @cached_property
+    def _due_steps(self) -> Floats:
+        """Spread over each falling stretch of the schedule. A step that rises is always due."""
+        schedule = self._law.setup.schedule
+        rises = [step + 1 for step, (before, after) in enumerate(pairwise(schedule)) if after.time > before.time]
+        stretches = [start + _spread(schedule[start:stop]) for start, stop in pairwise([0, *rises, len(schedule)])]
+        return np.unique(np.concatenate([*stretches, np.subtract(rises, 1)]))
 
 
-def _worse_than_none(estimated: Floats, real: Floats, missed: Floats) -> bool:
-    """From three lengths. Midway, where it was used, an estimate does harm once it points away from the real one.
-
-    It also does if the real one has all but vanished. One image of many must be far off to cost them all a pass.
-    """
-    known = estimated * real > 0
-    estimated, real, missed = estimated[known], real[known], missed[known]
-    cosine = (estimated**2 + real**2 - missed**2) / (2 * estimated * real)
-    return len(cosine) > 0 and (cosine.mean() < 0.05 or cosine.min() < -0.5 or missed.sum() > 8 * real.sum())
-
-
-def due_steps(schedule: list[Level], origin: float, end: float) -> set[int]:
-    """Spread evenly by percent, but never many steps apart: some schedules take half their steps over a few percent."""
-    parts = np.array([guided_part(start.percent, stop.percent, end) for start, stop in pairwise(schedule)])
-    if not parts.any() or any(after.time >= before.time for before, after in pairwise(schedule)):
-        return set()
-    lengths = (parts * np.diff([level.percent for level in schedule]))[parts > 0] / (end - origin)
-    count = max(math.ceil(min(lengths.sum(), 1) * MEASUREMENTS - 0.1), math.ceil(len(lengths) / MOST_STEPS_APART))
-    # Each step earns part of a measurement by its length, at the rate that spends them all.
-    earned = np.clip(_RATES[:, None] * lengths, 1 / MOST_STEPS_APART, 1)
-    rate = np.interp(count, earned.sum(axis=1), _RATES)
-    spent = np.ceil(np.clip(rate * lengths, 1 / MOST_STEPS_APART, 1).cumsum() - 0.1).clip(1, count)
-    return set(np.flatnonzero(np.diff(spent, prepend=0)).tolist())
+def _spread(stretch: list[Level]) -> Floats:
+    """Half by percent and half by count, since some schedules spend half of their steps on a few percent."""
+    percents, steps = np.array([level.percent for level in stretch]), len(stretch) - 1
+    progress = (percents + np.linspace(percents[0], percents[-1], steps + 1)) / 2
+    marks = np.interp(progress, (*MARKS, 1), range(len(MARKS) + 1))
+    count = max(math.ceil(marks[-1] - marks[0] - 0.1), math.ceil(steps / STEPS_A_NEGATIVE))
+    return np.interp(np.linspace(marks[0], marks[-1], count, endpoint=False), marks, range(steps + 1)).round()

@@ -1,204 +1,169 @@
-"""The one loop that ComfyUI, `Guide` and the benchmarks drive: it plans the passes, measures, mixes and records."""
+"""The one loop that ComfyUI, `Guide` and the benchmarks drive."""
 
-import math
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor
 
-from . import measure
-from .call import Call, Source
-from .laws import Setup
+from .laws import Decision, Evidence, Moment, Setup
 from .laws.constant import Constant
-from .measure import Floats
+from .measure import Floats, Streams
 from .noise import Level, NoiseLevels
+from .plan import Context, Held, Plan, Push, Source, plus
 from .recorder import Recorder
-from .reuse import REPAID, Reuse
+from .reuse import Reuse
 from .settings import Guidance, require_cfg
-from .steps import Steps, same_time
-from .trace import Trace
+from .steps import Memory, Outcome, Steps, same_time
+from .trace import Row, Trace
+
+# A sampler of no more steps than this is too short to lead, and so many make a run's opening.
+FEW_STEPS = 2
 
 
 class Handover(NamedTuple):
     """A finished run, with what a second sampler needs to go on from it."""
 
     trace: Trace
+    steps: list[Level]  # of the samplers that have gone on from each other; the trace may hold more
     level: Level
-    log_posterior: Floats
-    gap: Floats
+    memory: Memory
 
 
 class Run:
-    """For each model call `plan`, then `resolve`; for each step `steps.commit`; at the end `finish`."""
+    """For each model call `plan`, then `guide`; for each step `commit`; at the end `finish`."""
 
     def __init__(
         self, guidance: Guidance, cfg: float, times: Sequence[float], levels: NoiseLevels, batch: int, *,
-        shared: bool = False, on_schedule: bool = True, earlier: Handover | None = None, name: str = "Guidance",
-        repaid: float = REPAID,
+        streams: tuple[int, ...] = (), shared: bool = False, on_schedule: bool = True, earlier: Handover | None = None,
+        adds_noise: bool = True, name: str = "Guidance",
     ) -> None:  # fmt: skip
         require_cfg(cfg)
-        self._guidance, self._levels, self._unknown = guidance, levels, np.full(batch, np.nan)
-        self._repaid = repaid
+        self._guidance, self._levels, self._streams = guidance, levels, Streams(streams)
         self.recorder = Recorder(name, guidance, cfg, batch, earlier.trace if earlier else None)
-        self.steps = Steps([levels.at(time) for time in times], on_schedule)
-        before = [levels.at(time) for time in earlier.trace.sigmas.tolist()] if earlier else []
-        inherited = earlier.log_posterior if earlier else self._unknown
-        setup = Setup(cfg, levels, self.steps.schedule, before, inherited, shared)
+        carried = earlier.memory if earlier else Memory()
+        self.steps = Steps([levels.at(time) for time in times], on_schedule, carried._replace(state=None))
+        before, gaps = (earlier.steps, earlier.trace.gaps) if earlier and earlier.steps else ([], np.empty((0, batch)))
+        setup = Setup(cfg, levels, self.steps.schedule, batch, len(self._streams), shared, before, gaps, carried.state)
         self.law = guidance.feedback.law(setup) if guidance.feedback else Constant(setup)
-        self._first_gap, self._elements = self.law.pooled(earlier.gap) if earlier else np.zeros(batch), 1
+        self._reuse = Reuse(self.law, self._streams)
+        self._has_opening = adds_noise or any(level.is_start for level in before)
 
-    def plan(
-        self, x: Tensor, time: Tensor | float, cfg: float, *, trial: bool = False, may_guide: bool = True,
-        has_negative: Callable[[float], bool] = lambda _: True, kind: Callable[[float], Hashable] = lambda _: True,
-    ) -> Call:  # fmt: skip
-        """For a call at the sampler's `x` and sigma. `trial` marks Heun's look at the next sigma.
-
-        A negative may be estimated from one of the same `kind`, and never where that is None.
-        """
-        steps, interval, weak = self.steps, self._guidance.interval, self._guidance.weak
-        if not steps.on_schedule:
-            steps.accept()  # such a sampler's steps are long, so learn from the calls within them
-        level = self._read(x, time)
-        if steps.seek(level.time):
+    def plan(self, x: Tensor, time: float, cfg: float, context: Context) -> Plan:
+        """For a call at the sampler's `x` and sigma: which latent the model sees, and which passes run."""
+        steps, weak = self.steps, self._guidance.weak
+        if steps.arrive(time):
             self.recorder.begin_stage(len(steps.rows))
-        last, on_time = steps.last, steps.on_schedule and same_time(level.time, steps.time())
-        if last and self.law.needs_exact_steps and (trial or not on_time):
-            call = replace(last, on_time=False, held=True, applied=False, readings={}, memory=None)
-        else:
-            uses_weak = weak is not None and weak.contains(level)
-            call = Call(
-                self._step, level, on_time, (weak.weak_cfg or cfg) if weak and uses_weak else cfg,
-                interval is None or interval.contains(level), Source.WEAK if uses_weak else Source.NEGATIVE,
-                self._unknown, self._unknown, self._unknown, last.known_gap if last else self._first_gap,
-            )  # fmt: skip
-            self.law.plan(last, call, x)
-            if self.law.has_feedback and not (uses_weak or has_negative(level.time)):
-                self.recorder.remark("guides only while the negative prompt is active, and leaves other steps at 1.")
-                may_guide = False
-            call.scale = call.scale if may_guide else np.ones_like(call.scale)
-            call.excess = measure.broadcastable([scale - 1 for scale in call.scale.tolist()], x)
-            if isinstance(call.excess, float) and call.excess == 0:
-                call.source = Source.NONE
-            if self._reuse:
-                self._reuse.plan(call, x, kind(level.time) if call.source is not Source.NONE and cfg > 1 else None)
-        steps.propose(call)
-        return call
+        level, memory, ahead = self._levels.at(time), steps.memory, self.ahead(x, time, context.mask)
+        on_time = steps.on_schedule and same_time(time, steps.time())
+        source, ceiling = Source.NEGATIVE, cfg
+        if weak and weak.contains(level):
+            source, ceiling = Source.WEAK, weak.weak_cfg or cfg
+        elif self.law.has_feedback and not context.has_negative:
+            self.recorder.remark("guides only while the negative prompt is active, and leaves other steps at 1.")
+            context = context._replace(may_guide=False)
+        moment = self._moment(level, ceiling, context)
+        if (last := steps.last) and self.law.needs_exact_steps and (context.trial or not on_time):
+            steps.propose(last._replace(on_time=False, guided=False, repeats=True))
+            return Plan(ahead, last.row.source, x, moment, context, last.row.scale[:, None] - 1, repeats=True)
+        (state, most), step, held = self.law.expect(memory.state, moment, x), steps.past_slivers(), memory.held
+        may_reuse = self.law.estimates and steps.on_schedule and context.prompts is not None and cfg > 1 and time > 0
+        kind = (context.prompts, source, x.shape) if may_reuse else None
+        may_estimate = kind and context.may_estimate and not moment.opening_only
+        estimate = held if may_estimate and held and held.kind == kind else None
+        if not most.any():
+            source = Source.NONE
+        elif estimate and step < estimate.due.min():
+            source = Source.ESTIMATE
+        # Stands unless `guide` follows, which it does not where the guider runs no negative.
+        row = Row.unguided(level, moment.in_interval, self.law.log_posterior(state)[:, 0])
+        steps.propose(Outcome(row, Memory(state), on_time, False))
+        return Plan(ahead, source, x, moment, context, most, False, state, step, on_time, kind, estimate)
 
-    def resolve(
-        self, call: Call, x: Tensor, positive: Tensor, other: Tensor | None, cfg: float, weight: Tensor | None = None,
-        spend: bool = False,
-    ) -> Tensor:  # fmt: skip
-        """Measures the two predictions under the mask `weight`, then does as `pull`. An estimate has no `other`.
+    def ahead(self, x: Tensor, time: float, mask: Tensor | None) -> Tensor:
+        """The latent, moved by the last step's lead."""
+        _, lead, held = self.steps.memory
+        if not (held and held.difference.shape == x.shape and lead.any()):
+            return x
+        direction = held.difference.to(x.device)
+        factor = self._levels.at(time).signal * time / held.time
+        return plus(x, direction if mask is None else direction * mask, self._streams.spread(lead, x), factor)
 
-        With `spend`, the result may take the memory of `other`.
-        """
-        reuse = self._reuse
-        if reuse and call.source is Source.ESTIMATE:
-            difference, rescale = reuse.estimate(call)
-            self.law.observe(call, x, positive.detach(), difference, weight)
-            self._note_applied(call, None)
-            return _moved(call, positive, difference, rescale / (1 - cfg))
-        if other is None or call.source is Source.NONE or call.held:
-            return self.pull(call, positive, other, cfg)
-        untouched = self.law.plans_final_scale and not reuse and _is_whole(call, cfg)
-        room = other if spend and not (reuse or untouched) else None
-        kept = bool(reuse) or self.law.keeps_difference  # then the difference needs memory of its own
-        difference = measure.plus(positive.float(), other.float(), 1.0, -1, None if kept else room)
-        measured, self._elements = difference.detach(), difference.numel() // difference.shape[0]
-        call.readings["norm"] = measure.norm(measured, weight)
-        self.law.observe(call, x, positive.detach(), measured, weight)
-        self._note_applied(call, other)
-        if untouched:
-            return other
-        pulled = _moved(call, positive, difference, 1 / (1 - cfg), room if kept else difference)
-        if reuse and (owed := reuse.measured(call, measured, weight)):
-            pulled = measure.plus(pulled, *owed, 1 / (1 - cfg), pulled)
-        return pulled
+    def guide(
+        self, plan: Plan, positive: Tensor, other: Tensor | None, covered: Tensor | None = None, measurable: bool = True
+    ) -> Push:
+        """From the predictions at `plan.input`. `other` is None if it did not run; `covered` is where both reach."""
+        skipped = other is None and plan.moment.cfg != 1
+        self.recorder.saved_passes += skipped * self.law.setup.images
+        if plan.repeats:
+            return Push(self._streams.spread(plan.most, positive))
+        evidence, held, is_real = self._evidence(plan, positive, other if measurable else None, covered)
+        decision = state, push, lead = self.law.step(plan.state, plan.moment, evidence)
+        if held and (is_dropped := is_real & (push + lead == 0)).any():  # by skip_below
+            held = self._reuse.postponed(held, is_dropped)
+        memory = Memory(state, lead, held if self.law.leads and plan.time > 0 else None)
+        if self.law.leads and plan.step > self.steps.index:  # a sliver leaves all as it was
+            memory = self.steps.memory
+        row = self._row(plan, decision, np.where(is_real, evidence.gap, np.nan), skipped)
+        self.steps.propose(Outcome(row, memory, plan.on_time, True))
+        amount = self._streams.spread(push, positive)
+        return Push(amount, held.difference, plan.time / held.time) if held and not is_real.all() else Push(amount)
 
-    def pull(self, call: Call, positive: Tensor, other: Tensor | None, cfg: float) -> Tensor:
-        """The other prediction, moved toward the positive so that mixing the two at `cfg` gives the call's scale.
-
-        At cfg 0 a mix is the other prediction alone, so the result is then the guided prediction itself.
-        """
-        self._note_applied(call, other)
-        if other is None or call.source is Source.NONE:
-            return positive.clone()  # other patches edit these in place
-        if _is_whole(call, cfg):
-            return other
-        difference = positive.float() - other.float()
-        return _moved(call, positive, difference, 1 / (1 - cfg), difference)
-
-    def retract(self, call: Call) -> None:
+    def retract(self, skipped: bool) -> None:
         """For a call that is about to be planned again, since its cfg turned out to be another."""
-        self.recorder.saved_passes -= call.skipped * len(self._unknown)
-        call.on_time = call.applied = False
+        self.recorder.saved_passes -= skipped * self.law.setup.images
+        self.steps.withdraw()
+
+    def commit(self) -> Outcome | None:
+        return self.steps.commit()
 
     def finish(self, x: Tensor) -> Handover:
         """`x` is the sampler's state at the schedule's last sigma."""
-        level, last = self._read(x, self.steps.schedule[-1].time), self.steps.last
-        log_posterior = self.law.hand_over(last, self._step)
-        self.release()
-        if self._reuse and (extra := self._reuse.extra_steps):
-            self.recorder.remark(
-                f"found an estimate of the negative worse than none, so it measured more often: {len(extra)} more "
-                f"time{'s' * (len(extra) > 1)}, from step {len(self.law.setup.before) + extra[0] + 1}."
-            )
-        trace = self.recorder.finish(self.steps.rows, self.law, reached_end=level.percent > 0.99)
-        return Handover(trace, level, log_posterior, last.known_gap if last else self._first_gap)
-
-    def release(self) -> None:
-        """Lets go of every tensor."""
-        self.steps.release()
-        if self._reuse:
-            self._reuse.release()
-
-    @cached_property
-    def _reuse(self) -> Reuse | None:
-        """Made at the first call, which shows where in its schedule the sampler begins."""
-        span = self.law.reuse_span()
-        return Reuse(self.steps, *span, self._repaid) if span else None
+        steps, level = self.steps, self.steps.schedule[-1]
+        state, lead, held = steps.memory
+        # The next sampler may have another model, so the difference serves for its first lead alone.
+        held = held if level.time and lead.any() else None
+        held = held and held._replace(difference=held.difference.cpu(), kind=None)
+        memory = Memory(self.law.hand_over(state, self._step, x), lead, held)
+        steps.forget()
+        trace = self.recorder.finish(steps.rows, self.law, reached_end=level.percent > 0.99)
+        return Handover(trace, self.law.setup.before + [row.level for row in steps.rows], level, memory)
 
     @property
     def _step(self) -> int:
         return len(self.law.setup.before) + len(self.steps.rows)
 
-    def _read(self, x: Tensor, time: Tensor | float) -> Level:
-        """This call's level, and what the last step's call left on the device, in one transfer."""
-        last = self.steps.last
-        time, read = measure.fetch(time, last.readings | self.law.probe(last, x, time) if last else {})
-        if last:
-            last.readings, last.read = {}, read
-            self.law.settle(last)
-            if "norm" in read and last.source is not Source.ESTIMATE:
-                self._keep_gap(last, read["norm"])
-            if self._reuse:
-                self._reuse.check(last)
-        return self._levels.at(time)
+    def _moment(self, level: Level, cfg: float, context: Context) -> Moment:
+        steps, interval, before = self.steps, self._guidance.interval, self.law.setup.before
+        count = len(steps.schedule) - 1
+        may_lead = context.may_lead and count > FEW_STEPS and steps.on_schedule and not steps.is_lost(level)
+        is_opening = self._step < FEW_STEPS and self._has_opening
+        return Moment(
+            self._step, level, steps.after(level), cfg, interval is None or interval.contains(level), context.may_guide,
+            may_lead, is_opening and (context.opening_only or len(before) + count <= FEW_STEPS),
+        )  # fmt: skip
 
-    def _note_applied(self, call: Call, other: Tensor | None) -> None:
-        if not call.applied:
-            call.applied, call.skipped = True, other is None and call.ceiling != 1
-            self.recorder.saved_passes += call.skipped * len(self._unknown)
-
-    def _keep_gap(self, call: Call, norm: Floats) -> None:
-        call.gap = norm * (self._elements**-0.5 / call.level.sigma if call.level.sigma > 0 else 0.0)
-        if math.isfinite(sum(call.gap.tolist())) and 1 not in call.scale.tolist():
-            call.known_gap = self.law.pooled(call.gap)
-            return
-        self.recorder.broken |= ~np.isfinite(call.gap)
+    def _evidence(
+        self, plan: Plan, positive: Tensor, other: Tensor | None, covered: Tensor | None
+    ) -> tuple[Evidence, Held | None, NDArray[np.bool_]]:
+        """Also the difference that it rests on, and for which images that is this call's own."""
+        unknown, nowhere = self.law.filled(np.nan), self.law.filled(0) > 0
+        if plan.estimate and plan.source is Source.ESTIMATE:
+            return self._reuse.estimated(plan, plan.estimate, positive), plan.estimate, nowhere
+        if other is None or plan.source is Source.NONE:
+            return Evidence(unknown, unknown), None, nowhere
+        evidence, held = self._reuse.measured(plan, positive, other, covered)
+        self.recorder.broken |= ~np.isfinite(evidence.gap).all(axis=1)
+        if held.turned.any():
+            self.recorder.remark("found that the negative had turned against its estimate, so it measured sooner.")
         # An image at scale 1 would have run alone without a negative, so its neighbours must not give it one.
-        call.gap = np.where(np.isfinite(call.gap) & (call.scale != 1), call.gap, np.nan)
-        pooled = self.law.pooled(call.gap)
-        call.known_gap = np.where(np.isnan(pooled), call.known_gap, pooled)
+        gap = np.where(np.isfinite(evidence.gap) & (plan.most != 0), evidence.gap, np.nan)
+        return evidence._replace(gap=gap), held, held.since == plan.step
 
-
-def _is_whole(call: Call, cfg: float) -> bool:
-    """Whether the call's scale is the cfg itself, so that the result can be stock's to the last bit."""
-    return isinstance(call.excess, float) and call.excess == cfg - 1
-
-
-def _moved(call: Call, positive: Tensor, difference: Tensor, factor: float, out: Tensor | None = None) -> Tensor:
-    return measure.plus(positive, difference, call.excess, factor, out).to(positive.dtype)
+    def _row(self, plan: Plan, decision: Decision, gap: Floats, skipped: bool) -> Row:
+        (state, push, lead), moment = decision, plan.moment
+        return Row(
+            moment.level, moment.cfg, moment.in_interval, plan.source, skipped, (1 + push + lead)[:, 0], lead[:, 0],
+            self.law.log_posterior(state)[:, 0], moment.level.in_noise(gap[:, 0]),
+        )  # fmt: skip

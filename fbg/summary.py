@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .call import Source
+from .plan import Source
 from .trace import Trace
 
 _NEARLY_ALL = 0.95  # of the cfg's guidance

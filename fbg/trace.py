@@ -10,12 +10,33 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .call import Source
 from .measure import Floats
+from .noise import Level
+from .plan import Source
 from .settings import Guidance
-from .steps import Row
 
 FORMAT = 1
+_COLUMNS = ("image", "step", "sigma", "percent", "ceiling", "scale", "log_posterior", "gap", "negative", "lead")
+
+
+class Row(NamedTuple):
+    """One step. The arrays hold a number for each image; of packed streams, that of the first."""
+
+    level: Level
+    cfg: float
+    in_interval: bool
+    source: Source
+    skipped: bool
+    scale: Floats
+    lead: Floats
+    log_posterior: Floats
+    gap: Floats
+    fresh: bool = True  # false where a cache answered for the model
+
+    @classmethod
+    def unguided(cls, level: Level, in_interval: bool, log_posterior: Floats) -> "Row":
+        scale, lead, gap = (np.full(len(log_posterior), value) for value in (1.0, 0.0, np.nan))
+        return cls(level, 1.0, in_interval, Source.NONE, False, scale, lead, log_posterior, gap)
 
 
 class Stage(NamedTuple):
@@ -41,18 +62,18 @@ class Trace:
     saved_passes: int
     notes: tuple[str, ...]
     negatives: tuple[str, ...]  # for each step, where the prediction to steer away from came from
+    leads: Floats  # [steps, B]: the part of each scale that was a lead
 
     @classmethod
     def of(cls, rows: Sequence[Row], batch: int, stages: Sequence[Stage], passes: int, saved: int) -> "Trace":
-        unknown = np.full(batch, np.nan)
-        steps = [
-            (at.time, at.percent, call.ceiling, call.in_interval, fresh and call.skipped) for at, call, fresh in rows
-        ]
-        images = [(call.scale, call.state, call.gap if fresh else unknown) for _, call, fresh in rows]
-        negatives = tuple((call.source if fresh else Source.NONE).value for _, call, fresh in rows)
-        columns = *np.array(steps, float).reshape(-1, 5).T, *np.array(images).reshape(-1, 3, batch).swapaxes(0, 1)
-        fields: list[Any] = [*columns, tuple(stages), passes, saved, (), negatives]
-        return cls(*fields)
+        steps = [(row.level.time, row.level.percent, row.cfg, row.in_interval, row.skipped) for row in rows]
+        sigmas, percents, ceilings, in_interval, skipped = np.array(steps, float).reshape(-1, 5).T
+        images = np.array([(row.scale, row.log_posterior, row.gap, row.lead) for row in rows]).reshape(-1, 4, batch)
+        scales, log_posteriors, gaps, leads = images.swapaxes(0, 1)
+        return cls(
+            sigmas, percents, ceilings, in_interval, skipped, scales, log_posteriors, gaps, tuple(stages), passes,
+            saved, (), tuple(row.source.value for row in rows), leads,
+        )  # fmt: skip
 
     def then(self, later: "Trace") -> "Trace":
         """One trace of two samplers."""
@@ -64,7 +85,7 @@ class Trace:
     @staticmethod
     def beside(traces: Sequence["Trace"]) -> "Trace":
         """Runs on one schedule, as one batch. Where each negative came from is the first run's."""
-        names = ("scales", "log_posteriors", "gaps")
+        names = ("scales", "log_posteriors", "gaps", "leads")
         fields: dict[str, Any] = {name: np.hstack([getattr(trace, name) for trace in traces]) for name in names}
         fields |= {name: sum(getattr(trace, name) for trace in traces) for name in ("model_passes", "saved_passes")}
         return replace(traces[0], **fields).noting([note for trace in traces for note in trace.notes])
@@ -83,15 +104,11 @@ class Trace:
         return 0.0
 
     def to_json(self) -> str:
-        samples = zip(self.scales.T, self.log_posteriors.T, self.gaps.T, strict=True)
         content = {
             "format": FORMAT,
             "sigmas": _listed(self.sigmas),
             "model_passes": self.model_passes,
-            "samples": [
-                {"scale": _listed(scale), "log_posterior": _listed(posterior), "gap": _listed(gap)}
-                for scale, posterior, gap in samples
-            ],
+            "samples": self._images(),
             "percent": _listed(self.percents),
             "ceiling": _listed(self.ceilings),
             "in_interval": self.in_interval.astype(bool).tolist(),
@@ -105,12 +122,21 @@ class Trace:
 
     def to_csv(self) -> str:
         text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(["image", "step", "sigma", "percent", "ceiling", "scale", "log_posterior", "gap", "negative"])
-        for image, columns in enumerate(zip(self.scales.T, self.log_posteriors.T, self.gaps.T, strict=True), 1):
-            table = np.stack([self.sigmas, self.percents, self.ceilings, *columns], axis=1)
-            writer.writerows([image, step + 1, *_listed(row), self.negatives[step]] for step, row in enumerate(table))
+        writer = csv.DictWriter(text, _COLUMNS, lineterminator="\n")
+        writer.writeheader()
+        shared = {"sigma": self.sigmas, "percent": self.percents, "ceiling": self.ceilings}
+        steps = {name: _listed(values) for name, values in shared.items()} | {"negative": self.negatives}
+        for image, own in enumerate(self._images(), 1):
+            for step in range(len(self.sigmas)):
+                cells = {name: values[step] for name, values in (steps | own).items()}
+                writer.writerow({"image": image, "step": step + 1, **cells})
         return text.getvalue()
+
+    def _images(self) -> list[dict[str, Any]]:
+        named = {"scale": self.scales, "log_posterior": self.log_posteriors, "gap": self.gaps, "lead": self.leads}
+        return [
+            {name: _listed(values[:, image]) for name, values in named.items()} for image in range(self.scales.shape[1])
+        ]
 
 
 def _listed(values: Floats) -> list[float | None]:

@@ -23,6 +23,6 @@ class FBGDemoLoader(io.ComfyNode):
 
     @classmethod
     def execute(cls) -> io.NodeOutput:
-        from .host.demo_checkpoint import load
+        from .models.demo_checkpoint import load
 
         return io.NodeOutput(*load())

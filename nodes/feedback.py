@@ -14,12 +14,12 @@ from .schema import CATEGORY, errors_from, expert, model_input, model_output, nu
 def _strength() -> Any:
     return number(
         "strength", Automatic.strength, 0, 100, 0.01,
-        "Raise it to follow the prompt harder, up to the sampler's cfg. Lower it for softer colour and more variety.",
+        "Raise it to come nearer to plain CFG. Lower it for softer colour and more variety. 0 is no guidance.",
     )  # fmt: skip
 
 
 def _save_passes(**options: Any) -> Any:
-    tooltip = "On, sampling is faster and the picture is nearly the same. Turn it off if fine detail suffers."
+    tooltip = "On, sampling is faster and the picture differs a little. Turn it off if fine detail suffers."
     return io.Boolean.Input("save_passes", default=Automatic.save_passes, tooltip=tooltip, **options)
 
 
@@ -30,7 +30,7 @@ def _base_cfg(default: float) -> Any:
 def _pi(default: float) -> Any:
     return number(
         "pi", default, 0.3334, 0.9999, 0.0001,
-        "Nearer 1, the first steps are left freer, for more varied layouts. Lower, they follow the prompt more.",
+        "Raise it to guide the first steps less, for more varied layouts. Lower it to guide them more.",
     )  # fmt: skip
 
 
@@ -40,7 +40,7 @@ def _all_inputs() -> list[Any]:
         _base_cfg(Automatic.base_cfg),
         number(
             "ramp_percent", Automatic.ramp_percent, 0.01, 1, 0.01,
-            "Raise it for more varied layouts. Lower it to follow the prompt from the start.",
+            "Raise it to build guidance up slowly, for more varied layouts. Lower it to guide the first steps more.",
         ),
         expert(_pi(Automatic.pi)),
         expert(number(
@@ -58,7 +58,7 @@ def _all_inputs() -> list[Any]:
         )),
         number(
             "end_percent", Automatic.end_percent, 0.01, 1, 0.01,
-            "When guidance stops. Lower it for speed. Raise it for crisper fine detail.", optional=True,
+            "When guidance stops. Lower it for speed, at some cost in prompt following.", optional=True,
         ),
         _save_passes(optional=True),
     ]  # fmt: skip
@@ -79,7 +79,7 @@ class FBGAuto(io.ComfyNode):
             node_id="FBGAuto",
             display_name="Feedback Guidance",
             category=CATEGORY,
-            description="Guides each image only as much as it can take, in less time. Keep your sampler's usual cfg.",
+            description="Follows the prompt as CFG does, with less burn and in less time. Keep your usual cfg.",
             inputs=[model_input(), _strength(), _save_passes()],
             outputs=[model_output()],
         )

@@ -47,7 +47,7 @@ class FBGToyDistribution(io.ComfyNode):
     @classmethod
     def execute(cls, shape: str, num_classes: int, max_depth: int) -> io.NodeOutput:
         from ..fbg.playground.toy import shapes
-        from .host.toy_model import exact_model
+        from .models.toy_model import exact_model
 
         makers = {
             "leaves": lambda: shapes.leaves(num_classes, max_depth),
@@ -93,7 +93,7 @@ class FBGToyTrain(io.ComfyNode):
         training_seed: int,
     ) -> io.NodeOutput:  # fmt: skip
         from ..fbg.playground.toy.training import check_size
-        from .host.toy_model import trained_models
+        from .models.toy_model import trained_models
 
         with errors_from("Train Toy Model"):
             check_size(iterations, width)
@@ -125,7 +125,7 @@ class FBGToyPoints(io.ComfyNode):
     @classmethod
     def execute(cls, distribution: Any, points: int, only_class: int) -> io.NodeOutput:
         from ..fbg.playground.toy.mixture import NULL
-        from .host.toy_model import conditioning
+        from .models.toy_model import conditioning
 
         classes = distribution.classes
         with errors_from("Toy Points"):
@@ -174,7 +174,7 @@ class FBGToyPlot(io.ComfyNode):
     @classmethod
     def execute(cls, distribution: Any, latent: dict[str, Any], colour_by: str, label: str) -> io.NodeOutput:
         from ..fbg.playground.toy.metrics import score
-        from .host.toy_model import cancellable_progress
+        from .models.toy_model import cancellable_progress
 
         with errors_from("Toy Plot"):
             points, labels = _labelled_points(latent, distribution)

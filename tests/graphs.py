@@ -35,6 +35,11 @@ def steady(gap=0.025, kind="eps", **options):
     return with_gap(lambda x, sigma: gap, kind, **options)
 
 
+def fixed(gap, kind="eps"):
+    """Its positive is always a picture of ones, so nothing that guidance does changes the evidence."""
+    return closed_form(lambda x, sigma, prompt: 1 + 0 * x - (1 - prompt) * sigma.clamp(max=100) * gap, kind)
+
+
 def lively(kind="eps", **options):
     """Its gap depends on the latent, so that each image has a curve of its own."""
 
@@ -102,18 +107,18 @@ def custom(model, sigmas, latent=None, sampler="euler", **inputs):
     return node("SamplerCustom", model=model, sampler=sampler, sigmas=torch.as_tensor(sigmas), **usual | inputs)
 
 
-def advanced_inputs(guider, latent=None):
+def advanced_inputs(guider, latent=None, sampler="euler"):
     return {
         "noise": node("RandomNoise"),
         "guider": guider,
-        "sampler": node("KSamplerSelect", sampler_name="euler"),
+        "sampler": node("KSamplerSelect", sampler_name=sampler),
         "sigmas": node("BasicScheduler", model=guider.model_patcher, scheduler="simple"),
         "latent_image": latent or empty(),
     }
 
 
-def guided_by(guider, latent=None):
-    return node("SamplerCustomAdvanced", **advanced_inputs(guider, latent))
+def guided_by(guider, latent=None, sampler="euler"):
+    return node("SamplerCustomAdvanced", **advanced_inputs(guider, latent, sampler))
 
 
 def trace(latent):

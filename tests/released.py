@@ -1,4 +1,4 @@
-"""Graphs with the settings that 0.1.0 saved. `data/frozen/0.1.0.safetensors` holds what that release drew for each."""
+"""Graphs with the settings that releases saved. `data/frozen/VERSION.safetensors` holds what each drew for them."""
 
 from functools import partial
 from itertools import product
@@ -6,7 +6,7 @@ from itertools import product
 import torch
 from comfy.nested_tensor import NestedTensor
 from comfy.samplers import KSampler, ksampler
-from graphs import NEGATIVE, POSITIVE, custom, empty, fbg, first_half, lively, node, sample, second_half
+from graphs import NEGATIVE, POSITIVE, auto, custom, empty, fbg, first_half, lively, node, sample, second_half
 
 from devtools.in_process import outputs
 from devtools.tiny_models import closed_form, prompt
@@ -28,7 +28,7 @@ def weak(model, start_percent=0.0, weak_cfg=0.0):
     return node("FBGWeakGuide", model=model, weak_model=second, start_percent=start_percent, weak_cfg=weak_cfg)
 
 
-SETTINGS = {
+FIRST_SETTINGS = {
     "apply": fbg,
     "recipe": partial(fbg, **RECIPE),
     "shared": partial(fbg, share_across_batch=True),
@@ -41,6 +41,20 @@ SETTINGS = {
     "segmented": partial(weak, start_percent=0.4, weak_cfg=9.0),
     "apply+segmented": lambda model: fbg(weak(model, 0.3, 2.0)),
 }
+KNOBS = {
+    "strength": 0.6, "base_cfg": 1.4, "ramp_percent": 0.3, "pi": 0.95, "typical_gap": 0.0, "skip_below": 1.5,
+    "share_across_batch": True, "end_percent": 0.8, "save_passes": False,
+}  # fmt: skip
+DEFAULT = partial(auto, strength=1.0, save_passes=True)
+RELEASES = {
+    "0.1.0": FIRST_SETTINGS,
+    "0.3.0": {
+        "default": DEFAULT,
+        "knobs": lambda model: node("FBGApply", model=model, **KNOBS),
+        "default+segmented": lambda model: DEFAULT(weak(model, 0.3, 2.0)),
+    },
+}
+SETTINGS = {name: patch for settings in RELEASES.values() for name, patch in settings.items()}
 
 
 def pair():

@@ -1,13 +1,15 @@
-"""A law turns evidence into a scale. Each has its own file, and nothing outside it asks which one it is."""
+"""A law turns evidence into guidance. Each has its own file, and nothing outside it asks which one it is.
+
+Every array here is [images, streams]. Only a law that leads sees more than one stream.
+"""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from torch import Tensor
 
-from ..call import Call
-from ..measure import Floats
+from ..measure import Floats, pooled
 from ..noise import Level, NoiseLevels
 
 
@@ -16,63 +18,86 @@ class Setup(NamedTuple):
 
     cfg: float
     levels: NoiseLevels
-    schedule: list[Level]
-    before: list[Level]  # the steps of the samplers that this one continues
-    inherited: Floats  # their log-posterior, or NaN
+    schedule: list[Level]  # after the first call, from where the sampler entered it
+    images: int
+    streams: int
     shared: bool  # whether the batch is one clip's frames
+    before: list[Level]  # the steps of the samplers that this one continues
+    gaps_before: Floats  # [steps, images]
+    inherited: Any  # what their law handed over
 
-    @property
-    def origin(self) -> float:
-        """The percent at which the first sampler began."""
-        return (self.before or self.schedule)[0].percent
+
+class Moment(NamedTuple):
+    """Where in the run a model call is, and what the graph allows there."""
+
+    step: int
+    level: Level
+    after: Level  # where its step ends
+    cfg: float
+    in_interval: bool
+    may_guide: bool
+    may_lead: bool
+    opening_only: bool
+
+
+class Predictions(NamedTuple):
+    x: Tensor
+    positive: Tensor
+    difference: Tensor
+    weight: Tensor | None
+
+
+class Evidence(NamedTuple):
+    """NaN where it is not known."""
+
+    gap: Floats  # rms(positive - negative)
+    size: Floats  # rms(positive)
+    predictions: Predictions | None = None
+
+
+class Decision(NamedTuple):
+    """Both amounts are multiples of positive - negative, so the scale is 1 + push + lead."""
+
+    state: Any
+    push: Floats  # added to this call's prediction
+    lead: Floats  # added to the latent that the model sees in the next step
 
 
 class Law(ABC):
-    """It keeps no state: all that it has learnt is in `last`, the call that the latest step was built on."""
+    """Its methods are pure: all that it has learnt is in the state that it is given, which is None at first."""
 
     has_feedback = True
     needs_exact_steps = False
-    plans_final_scale = True  # or else `observe` lowers it
-    keeps_difference = False  # beyond `observe`
+    leads = False
+    estimates = False
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
 
     @abstractmethod
-    def plan(self, last: Call | None, call: Call, x: Tensor) -> None:
-        """Sets the call's state and scale."""
+    def expect(self, state: Any, moment: Moment, x: Tensor) -> tuple[Any, Floats]:
+        """Before the model runs: the state if this call goes unguided, and the most guidance that it can get."""
 
-    def observe(self, call: Call, x: Tensor, positive: Tensor, difference: Tensor, weight: Tensor | None) -> None:
-        """Sees a call's predictions before they are mixed."""
-        return
+    @abstractmethod
+    def step(self, state: Any, moment: Moment, evidence: Evidence) -> Decision:
+        """After the model has run, from the state that `expect` gave."""
 
-    def probe(self, last: Call, x: Tensor, time: Tensor | float) -> dict[str, Tensor]:
-        """Readings of where the sampler went after `last`."""
-        return {}
+    def log_posterior(self, state: Any) -> Floats:
+        return self.filled(np.nan)
 
-    def settle(self, call: Call) -> None:
-        """Sees a call's readings once they have reached the CPU."""
-        return
-
-    def log_posterior(self, state: Floats) -> Floats:
-        return state
-
-    def hand_over(self, last: Call | None, step: int) -> Floats:
-        """The log-posterior for a sampler that continues this one."""
-        return np.full_like(self.setup.inherited, np.nan)
-
-    def reuse_span(self) -> tuple[float, float] | None:
-        """The percents between which it guides, if it may do so with an estimated negative."""
+    def hand_over(self, state: Any, step: int, x: Tensor) -> Any:
+        """For a sampler that goes on from `x`."""
         return None
 
     def remarks(self) -> list[str]:
         """Why these settings cannot act in this run, if so."""
         return []
 
+    def filled(self, value: float) -> Floats:
+        return np.full((self.setup.images, self.setup.streams if self.leads else 1), value, float)
+
     def pooled(self, values: Floats) -> Floats:
-        if not self.setup.shared or np.isnan(values).all():
-            return values
-        return np.full_like(values, np.nanmean(values))
+        return pooled(values) if self.setup.shared else values
 
 
 class Feedback(Protocol):

@@ -1,29 +1,43 @@
-"""The automatic law: the graph's own cfg, unless that would push the picture further than a limit.
+"""The automatic law: the graph's own cfg, as a push while that is safe, and as a lead beyond it.
 
-Its state is the load, a running mean of (push / limit)^2, and an image gets 1 / sqrt(load) of the graph's guidance.
+A push adds to the model's answer, as CFG does, and a large one burns. A lead moves the latent that the model sees
+next, so the model takes it up where the picture is undecided and ignores it elsewhere.
 """
 
 import math
-from bisect import bisect_right
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from .. import measure
-from ..call import Call
 from ..measure import Floats
-from ..noise import PERCENT_TOLERANCE, guided_part
-from . import Law, Setup
+from . import Decision, Evidence, Law, Moment, Setup
 from .constant import Constant
-from .posterior import CAP, feedback, require_feedback, require_shape, why_idle
+from .posterior import CAP, require_feedback, require_shape, why_idle
 
-# The largest lasting push at strength 1, as a share of the picture's own size.
-LIMIT = 0.5
-_Load = TypeVar("_Load", Floats, Tensor)
+OF_PICTURE = 0.2  # the largest lasting push, as a share of the picture
+OF_NOISE = 0.05  # the largest push, as a share of the noise that is left
+LEAD = 2.4  # the largest lead, as a multiple of the largest push
+RISE = 0.2  # the part of a run over which the load rises
+SMALLEST_PICTURE = 0.25
+
+
+def push_and_lead(
+    load: Floats, gap: Floats, size: Floats, noise: float, elapsed: float, whole: float, strength: float
+) -> tuple[Floats, Floats, Floats]:
+    """The whole default law, giving the next load, the push and the lead.
+
+    `gap`, `size` and `noise` are the RMS of positive - negative, of the positive, and of the noise beside them.
+    `elapsed` is the part of the run since the load was last counted, and `whole` is cfg - 1.
+    """
+    square = (gap / np.maximum(size, SMALLEST_PICTURE)) ** 2
+    load = np.minimum(square + (load - square) * math.exp(-elapsed / RISE), square)  # rises slowly, falls at once
+    with np.errstate(divide="ignore"):
+        limit = strength * np.minimum(OF_PICTURE / np.sqrt(load), OF_NOISE * noise / gap)
+    push = np.minimum(whole, limit)
+    lead = np.minimum(whole - push, LEAD * limit)
+    return load, push, lead
 
 
 @dataclass(frozen=True)
@@ -36,7 +50,7 @@ class Automatic:
     pi: float = 0.9
     skip_below: float = 1.0
     share_across_batch: bool = False
-    end_percent: float = 0.7
+    end_percent: float = 1.0
     save_passes: bool = True
 
     def __post_init__(self) -> None:
@@ -45,107 +59,76 @@ class Automatic:
 
     def law(self, setup: Setup) -> Law:
         if self.strength == 0:
-            return Constant(setup, self.base_cfg, _end(self, setup))
+            return Constant(setup, self.base_cfg, self.end_of(setup))
         return _AutomaticLaw(self, setup._replace(shared=setup.shared or self.share_across_batch))
 
+    def end_of(self, setup: Setup) -> float:
+        origin = (setup.before or setup.schedule)[0].percent
+        return 1 - (1 - self.end_percent) * (1 - origin)
 
-class _Step(NamedTuple):
-    clock: float  # the percent up to which the load will have been counted
-    fresh: float  # the weight of this call's push in the load
-    part: float  # of the step that is guided
+    def opening(self, percent: float) -> float:
+        """What `pi` and `ramp_percent` make of the first steps' guidance. At their defaults it is 1."""
+        odds = (1 / self.pi - 1) / (1 / Automatic.pi - 1)
+        return (odds * Automatic.ramp_percent / self.ramp_percent) ** max(1 - percent / self.ramp_percent, 0)
+
+
+class _State(NamedTuple):
+    load: Floats  # a running mean of (gap / size)^2
+    clock: float  # the percent up to which it has been counted
+    share: Floats  # of the cfg's guidance that the limits allowed
 
 
 class _AutomaticLaw(Law):
-    plans_final_scale = False
+    """`push_and_lead`, under Apply FBG's knobs and what the sampler allows."""
+
+    leads = True
 
     def __init__(self, settings: Automatic, setup: Setup) -> None:
         super().__init__(setup)
-        self._settings = settings
-        self._first_load, self._most_load = self._load(np.array([0.0, CAP])).tolist()
-        # With no push, the load falls to 1, and the share rises to the whole cfg, in ramp_percent.
-        self._rate = math.log(self._first_load) / settings.ramp_percent
+        self._settings, self.estimates = settings, settings.save_passes
+        # Counted from 0, the first gap of a run that begins late stands for all that it missed.
+        self._fresh = _State(self.filled(0), 0.0, self.filled(1))
+        self._first = setup.inherited if isinstance(setup.inherited, _State) else self._fresh
 
-    def plan(self, last: Call | None, call: Call, x: Tensor) -> None:
-        """As if there were no push, which gives the highest scale possible. `observe` adds the push."""
-        percents, percent = self._percents, call.level.percent
-        # The step's end. A call within a step adds no progress to that step's own call.
-        index = min(max(bisect_right(percents, percent + PERCENT_TOLERANCE), 1), len(percents) - 1)
-        clock = percents[index]
-        load, since = (last.state, last.detail.clock) if last else self._start
-        decay = math.exp(-self._rate * max(clock - since, 0))
-        # The step in which guidance ends gets its part of it, so that the step count does not matter.
-        part = guided_part(percents[index - 1], clock, self._end) * call.in_interval
-        kept = load * decay
-        call.detail = _Step(max(clock, since), 1 - decay, part)
-        call.memory = measure.broadcastable(kept.tolist(), x) if part else None
-        call.state = np.maximum(kept, 1.0)
-        self._set_scale(call)
+    def expect(self, state: _State | None, moment: Moment, x: Tensor) -> tuple[_State, Floats]:
+        state = state or self._first
+        went_back = moment.after.percent < state.clock  # as restart sampling does
+        return self._fresh if went_back else state, self.filled(self._whole(moment))
 
-    def observe(self, call: Call, x: Tensor, positive: Tensor, difference: Tensor, weight: Tensor | None) -> None:
-        """On the device, since this very call is guided by the result and nothing may be read back yet."""
-        settings, step, whole = self._settings, call.detail, call.ceiling - 1
+    def step(self, state: _State, moment: Moment, evidence: Evidence) -> Decision:
+        settings, after, whole = self._settings, moment.after, self._whole(moment)
         if whole <= 0:
-            return
-        gap, size = call.readings["norm"], measure.norm(positive.float(), weight)
-        ratio = (gap.nanmean() / size.nanmean()).expand_as(gap) if self.setup.shared else gap / size
-        weighted = step.fresh * (whole / (LIMIT * settings.strength)) ** 2
-        load = torch.add(call.memory, ratio.nan_to_num(0, 1e9).square_(), alpha=weighted).clamp_(1, self._most_load)
-        call.readings["load"], call.excess = load, self._excess(call, load)
+            return Decision(state, self.filled(whole), self.filled(0))
+        gap, size = (np.fmax(self.pooled(values), 0) for values in (evidence.gap, evidence.size))  # unknown is 0
+        noise = max(moment.level.time * self.setup.levels.noise_scale, 1e-9) / max(after.signal, 1e-9)
+        opening = settings.opening(moment.level.percent)
+        load, push, lead = push_and_lead(
+            state.load, gap, size, noise, after.percent - state.clock, whole * min(opening, 1),
+            settings.strength * opening,
+        )  # fmt: skip
+        if moment.opening_only:  # no later step could make up for holding these back
+            push, lead = np.maximum(push + lead, whole * min(settings.strength * opening, 1)), 0 * lead
+        state = _State(load, after.percent, (push + lead) / whole)
+        if not after.time:  # there is no step left to lead
+            lead = 0 * lead
+        elif not moment.may_lead:
+            push, lead = push + lead, 0 * lead
+        push = np.maximum(push, min(settings.base_cfg - 1, whole) - lead)
+        is_kept = push + lead >= settings.skip_below - 1
+        return Decision(state, push * is_kept, lead * is_kept)
 
-    def settle(self, call: Call) -> None:
-        if "load" in call.read:
-            call.state = call.read["load"]
-            self._set_scale(call)
-
-    def log_posterior(self, state: Floats) -> Floats:
+    def log_posterior(self, state: _State) -> Floats:
         """Eq. 8 inverted, with its reference value, 3, as the whole cfg."""
-        return np.log((1 - self._settings.pi) * (1 + np.sqrt(state) / 2))
+        return np.minimum(np.log((1 - self._settings.pi) * (1 + 0.5 / np.maximum(state.share, 1e-30))), CAP)
 
-    def hand_over(self, last: Call | None, step: int) -> Floats:
-        return self.log_posterior(last.state) if last else self.setup.inherited
-
-    def reuse_span(self) -> tuple[float, float] | None:
-        return (self.setup.origin, self._end) if self._settings.save_passes else None
+    def hand_over(self, state: _State | None, step: int, x: Tensor) -> _State:
+        return state or self._first
 
     def remarks(self) -> list[str]:
         return why_idle(self.setup.cfg, self._settings.base_cfg, self._settings.skip_below)
 
-    def _set_scale(self, call: Call) -> None:
-        if call.ceiling > 1 and call.detail.part:
-            call.scale = 1.0 + self._excess(call, call.state)
-        else:
-            call.scale = np.full_like(call.state, min(call.ceiling, 1.0))
-
-    def _excess(self, call: Call, load: _Load) -> _Load:
-        """scale - 1, on the CPU or on the device."""
-        settings, whole, part = self._settings, call.ceiling - 1, call.detail.part
-        excess: Any = load**-0.5 * whole
-        if settings.base_cfg > 1:
-            excess = excess.clip(min=min(settings.base_cfg - 1, whole))
-        if settings.skip_below > 1:
-            excess *= excess >= settings.skip_below - 1
-        return excess if part == 1 else excess * part
-
-    def _load(self, log_posterior: Floats) -> Floats:
-        return (2 / (feedback(log_posterior, self._settings.pi) - 1)) ** 2
-
-    @cached_property
-    def _start(self) -> tuple[Floats, float]:
-        """A run that begins late counts its first push for all that it missed, so it starts without a spike."""
-        inherited = self.setup.inherited
-        if np.isnan(inherited).any():
-            return np.full_like(inherited, self._first_load), 0.0
-        lowest = float(self.log_posterior(np.array(1.0)))
-        return self._load(self.pooled(inherited).clip(lowest, CAP)), self.setup.schedule[0].percent
-
-    @cached_property
-    def _percents(self) -> list[float]:
-        return sorted(level.percent for level in self.setup.schedule)
-
-    @cached_property
-    def _end(self) -> float:
-        return _end(self._settings, self.setup)
-
-
-def _end(settings: Automatic, setup: Setup) -> float:
-    return setup.origin + settings.end_percent * (1 - setup.origin)
+    def _whole(self, moment: Moment) -> float:
+        settings = self._settings
+        has_ended = moment.level.has_reached(settings.end_of(self.setup))
+        guides = moment.in_interval and not has_ended and moment.cfg >= settings.skip_below
+        return (moment.cfg - 1 if guides else min(moment.cfg - 1, 0.0)) * moment.may_guide

@@ -2,11 +2,10 @@
 
 import math
 
-import numpy as np
 from torch import Tensor
 
-from ..call import Call
-from . import Law, Setup
+from ..measure import Floats
+from . import Decision, Evidence, Law, Moment, Setup
 
 
 class Constant(Law):
@@ -16,6 +15,12 @@ class Constant(Law):
         super().__init__(setup)
         self._scale, self._end = scale, end_percent
 
-    def plan(self, last: Call | None, call: Call, x: Tensor) -> None:
-        guides = call.in_interval and not call.level.has_reached(self._end)
-        call.scale = np.full_like(call.state, min(self._scale if guides else 1.0, call.ceiling))
+    def expect(self, state: None, moment: Moment, x: Tensor) -> tuple[None, Floats]:
+        return None, self._push(moment)
+
+    def step(self, state: None, moment: Moment, evidence: Evidence) -> Decision:
+        return Decision(None, self._push(moment), self.filled(0))
+
+    def _push(self, moment: Moment) -> Floats:
+        guides = moment.in_interval and not moment.level.has_reached(self._end)
+        return self.filled((min(self._scale if guides else 1.0, moment.cfg) - 1) * moment.may_guide)

@@ -2,16 +2,17 @@
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 
+import numpy as np
 from torch import Tensor
 
-from ..call import Call
 from ..measure import Floats
 from ..noise import Level
 from ..settings import require
-from . import Law, Setup
+from . import Evidence, Law, Moment, Setup
 from .constant import Constant
-from .posterior import PosteriorLaw, depth, require_feedback, require_shape, why_idle
+from .posterior import Posterior, PosteriorLaw, depth, require_feedback, require_shape, why_idle
 
 # The usual fall of log sigma per unit of percent, in mid-run.
 _LOG_SIGMA_PER_PERCENT = 4.0
@@ -49,27 +50,38 @@ class _PortableLaw(PosteriorLaw):
     def drifted(self, step: int, level: Level) -> float:
         return -self._rate * level.percent
 
-    def change(self, last: Call, step: int, level: Level) -> Floats | float:
+    def learn(self, state: Posterior | None, evidence: Evidence | None) -> Floats:
+        """Each image's last known gap, in units of the noise."""
+        if not state:
+            return reduce(self._latest, self.setup.gaps_before[..., None], self.filled(0))
+        return self._latest(state.learnt, state.moment.level.in_noise(evidence.gap)) if evidence else state.learnt
+
+    def change(self, last: Posterior, step: int, level: Level, x: Tensor) -> Floats | float:
         """Eq. 14 without its noise term, less a steady drift: an integral controller."""
-        before, settings = last.level, self._settings
+        before, settings = last.moment.level, self._settings
         if level.sigma >= before.sigma:
             return 0.0
         drift = self._rate * (level.percent - before.percent)
         if math.isinf(before.sigma) or level.sigma <= 0:
             return -drift
-        budget = _LOG_SIGMA_PER_PERCENT * settings.strength * (2 * max(last.ceiling, 1) - 1) * settings.typical_gap**2
-        work = (2 * last.scale - 1) * last.known_gap**2
+        budget = (
+            _LOG_SIGMA_PER_PERCENT * settings.strength * (2 * max(last.moment.cfg, 1) - 1) * settings.typical_gap**2
+        )
+        work = (2 * last.scale - 1) * last.learnt**2
         return work * (self._rate * math.log(before.sigma / level.sigma) / budget) - drift
 
-    def plan(self, last: Call | None, call: Call, x: Tensor) -> None:
-        super().plan(last, call, x)
-        if call.ceiling <= 1 or call.level.has_reached(self._settings.end_percent):
-            call.scale[:] = min(call.ceiling, 1.0)
-        else:
-            call.scale[call.scale < self._settings.skip_below] = 1.0
+    def scale(self, log_posterior: Floats, moment: Moment) -> Floats:
+        if moment.cfg <= 1 or moment.level.has_reached(self._settings.end_percent):
+            return self.filled(min(moment.cfg, 1.0))
+        scale = super().scale(log_posterior, moment)
+        return np.where(scale < self._settings.skip_below, 1.0, scale)
 
     def remarks(self) -> list[str]:
         settings, first = self._settings, (self.setup.before or self.setup.schedule)[0]
         if first.has_reached(settings.end_percent):
             return [f"guides no step, since this run begins at {first.percent:.2f}. Raise end_percent above that."]
         return why_idle(self.setup.cfg, settings.base_cfg, settings.skip_below)
+
+    def _latest(self, known: Floats, gap: Floats) -> Floats:
+        gap = self.pooled(gap)
+        return np.where(np.isnan(gap), known, gap)

@@ -2,15 +2,15 @@
 
 import math
 from abc import abstractmethod
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch import Tensor
 
-from ..call import Call
 from ..measure import Floats
 from ..noise import Level
 from ..settings import require
-from . import Law, Setup
+from . import Decision, Evidence, Law, Moment, Setup
 
 CAP = 3.0
 
@@ -43,6 +43,15 @@ def depth(pi: float) -> float:
     return -math.log(1.5 * (1 - pi))
 
 
+class Posterior(NamedTuple):
+    """An image's log-posterior at a call, and what that call went on to do."""
+
+    log: Floats
+    moment: Moment
+    scale: Floats
+    learnt: Any  # from the predictions, by each law in its own way
+
+
 class PosteriorLaw(Law):
     """Feedback on top of `base_cfg`, with the log-posterior held above the value at which that reaches cfg."""
 
@@ -55,29 +64,48 @@ class PosteriorLaw(Law):
         """Where a run without evidence would be by now."""
 
     @abstractmethod
-    def change(self, last: Call, step: int, level: Level) -> Floats | float: ...
+    def learn(self, state: Posterior | None, evidence: Evidence | None) -> Any:
+        """What `change` will need of a call. Without evidence, what is left of the call before."""
 
-    def plan(self, last: Call | None, call: Call, x: Tensor) -> None:
-        call.state = self._advanced(last, call.step, call.level, call.ceiling)
-        call.scale = np.minimum(feedback(call.state, self._pi) + (self._base - 1) * call.in_interval, call.ceiling)
+    @abstractmethod
+    def change(self, last: Posterior, step: int, level: Level, x: Tensor) -> Floats | float: ...
 
-    def _advanced(self, last: Call | None, step: int, level: Level, ceiling: float) -> Floats:
-        if last:
-            moved = last.state + self.change(last, step, level)
-        else:
-            start = self.drifted(0, self.setup.schedule[0])
-            moved = self.pooled(np.nan_to_num(self.setup.inherited, nan=start))
-        # A ceiling lowered for a few steps caps the scale, but must not erase the posterior.
-        return np.minimum(np.maximum(moved, self._lowest(max(ceiling, self.setup.cfg))), CAP)
+    def scale(self, log_posterior: Floats, moment: Moment) -> Floats:
+        return np.minimum(feedback(log_posterior, self._pi) + (self._base - 1) * moment.in_interval, moment.cfg)
 
-    def hand_over(self, last: Call | None, step: int) -> Floats:
+    def expect(self, state: Posterior | None, moment: Moment, x: Tensor) -> tuple[Posterior, Floats]:
+        log = self._advanced(state, moment.step, moment.level, moment.cfg, x)
+        unguided = Posterior(log, moment._replace(cfg=1.0), self.filled(1), self.learn(state, None))
+        return unguided, self._push(log, moment)
+
+    def step(self, state: Posterior, moment: Moment, evidence: Evidence) -> Decision:
+        push = self._push(state.log, moment)
+        return Decision(Posterior(state.log, moment, 1 + push, self.learn(state, evidence)), push, self.filled(0))
+
+    def log_posterior(self, state: Posterior) -> Floats:
+        return state.log
+
+    def hand_over(self, state: Posterior | None, step: int, x: Tensor) -> Floats:
         if self._lowest(self.setup.cfg) < 0:
-            return self._advanced(last, step, self.setup.schedule[-1], self.setup.cfg)
+            return self._advanced(state, step, self.setup.schedule[-1], self.setup.cfg, x)
         # A cfg this close to base_cfg pinned the posterior above its start, so it says nothing about the image.
-        return np.full_like(self.setup.inherited, self.drifted(step, self.setup.schedule[-1]))
+        return self.filled(self.drifted(step, self.setup.schedule[-1]))
 
     def remarks(self) -> list[str]:
         return why_idle(self.setup.cfg, self._base)
+
+    def _push(self, log_posterior: Floats, moment: Moment) -> Floats:
+        return (self.scale(log_posterior, moment) - 1) * moment.may_guide
+
+    def _advanced(self, last: Posterior | None, step: int, level: Level, cfg: float, x: Tensor) -> Floats:
+        if last:
+            moved = last.log + self.change(last, step, level, x)
+        elif isinstance(self.setup.inherited, np.ndarray):
+            moved = self.pooled(self.setup.inherited)
+        else:
+            moved = self.filled(self.drifted(0, self.setup.schedule[0]))
+        # A ceiling lowered for a few steps caps the scale, but must not erase the posterior.
+        return np.minimum(np.maximum(moved, self._lowest(max(cfg, self.setup.cfg))), CAP)
 
     def _lowest(self, cfg: float) -> float:
         # At cfg 1 nothing is guided, so it falls freely, ready for a later sampler that does guide.

@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
 
-from .. import measure
-from ..call import Call
 from ..measure import Floats
 from ..noise import Level, NoiseLevels
 from ..settings import require
-from . import Law, Setup
-from .posterior import PosteriorLaw, depth, require_feedback
+from . import Evidence, Law, Setup
+from .posterior import Posterior, PosteriorLaw, depth, require_feedback
 
 _MOST_STEPS = 10_000
 
@@ -41,8 +40,16 @@ class Published:
         return _PublishedLaw(self, setup)
 
 
+class _Trail(NamedTuple):
+    """A call's predictions, kept until the sampler shows where its step went."""
+
+    middle: Tensor
+    direction: Tensor
+    noise_before: Floats
+
+
 class _PublishedLaw(PosteriorLaw):
-    needs_exact_steps = keeps_difference = True
+    needs_exact_steps = True
 
     def __init__(self, settings: Published, setup: Setup) -> None:
         """Offset is Eq. 18 and temperature Eq. 19, unless they are given."""
@@ -57,33 +64,27 @@ class _PublishedLaw(PosteriorLaw):
     def drifted(self, step: int, level: Level) -> float:
         return -self._offset * step
 
-    def observe(self, call: Call, x: Tensor, positive: Tensor, difference: Tensor, weight: Tensor | None) -> None:
-        direction, middle = difference if weight is None else difference * weight, positive.sub(difference, alpha=0.5)
-        before = _along(x.detach().sub(middle, alpha=call.level.signal), direction)
-        call.memory = (middle, direction, before)  # for when the step's end is known
+    def learn(self, state: Posterior | None, evidence: Evidence | None) -> _Trail | None:
+        if not (state and evidence and evidence.predictions):
+            return None
+        x, positive, difference, weight = evidence.predictions
+        middle, direction = positive.sub(difference, alpha=0.5), difference if weight is None else difference * weight
+        return _Trail(middle, direction, _noise_along(direction, middle, x, state.moment.level))
 
-    def probe(self, last: Call, x: Tensor, time: Tensor | float) -> dict[str, Tensor]:
-        if not last.memory or last.memory[0].shape != x.shape:  # a step that resizes the latent explains nothing
-            return {}
-        middle, direction, before = last.memory
-        signal: Tensor | float = 1.0
-        if self.setup.levels.is_flow:
-            signal = 1 - (time.flatten()[0].to(middle) if isinstance(time, Tensor) else float(time))
-        return {"before": before, "after": _along(measure.plus(x.detach(), middle, signal, -1), direction)}
-
-    def change(self, last: Call, step: int, level: Level) -> Floats | float:
+    def change(self, last: Posterior, step: int, level: Level, x: Tensor) -> Floats | float:
         """Eq. 11, from the noise along the difference before and after the step, so that no large sums cancel."""
-        before, drift = last.level, self._offset * (step - last.step)
-        if "after" not in last.read or _variance(before, level) == 0:
+        before, trail, drift = last.moment.level, last.learnt, self._offset * (step - last.moment.step)
+        # A step that resizes the latent explains nothing.
+        if not trail or trail.middle.shape != x.shape or _variance(before, level) == 0:
             return -drift
         kept = (level.sigma / before.sigma) ** 2 / before.signal if before.signal else 0.0
-        along = last.read["after"] / level.signal - kept * last.read["before"]
+        along = _noise_along(trail.direction, trail.middle, x, level) / level.signal - kept * trail.noise_before
         along = self.pooled(np.where(np.isfinite(along), along, np.nan))
-        return np.where(np.isnan(along), 0, along) * (self._temperature / level.sigma**2) - drift
+        return np.nan_to_num(along) * (self._temperature / level.sigma**2) - drift
 
 
-def _along(spent: Tensor, direction: Tensor) -> Tensor:
-    return spent.mul_(direction).sum(tuple(range(1, spent.ndim)), keepdim=True)
+def _noise_along(direction: Tensor, picture: Tensor, x: Tensor, level: Level) -> Floats:
+    return np.array(x.detach().sub(picture, alpha=level.signal).mul_(direction).flatten(1).sum(1, True).tolist())
 
 
 def _variance(before: Level, after: Level) -> float:

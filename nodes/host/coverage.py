@@ -1,7 +1,7 @@
 """Where and when predictions are evidence. Outside a conditioning's reach, ComfyUI leaves them at zero."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,16 @@ class Reach:
             (_bound(part, "end", -math.inf), _bound(part, "start", math.inf), "area" not in part and "mask" not in part)
             for part in conds
         ]
+        self._spans = [(low, high) for low, high, _ in self._parts]
+        self._spans += [span for part in conds for span in _control_spans(part.get("control"))]
         self.always = not conds or (-math.inf, math.inf, True) in self._parts
 
     def runs(self, time: float) -> bool:
         return self.always or any(low <= time <= high for low, high, _ in self._parts)
 
-    def parts_at(self, time: float) -> tuple[bool, ...]:
-        return tuple(low <= time <= high for low, high, _ in self._parts)
+    def active_at(self, time: float) -> tuple[bool, ...]:
+        """For each prompt and each ControlNet."""
+        return tuple(low <= time <= high for low, high in self._spans)
 
     def fills_image(self, time: float) -> bool:
         return self.always or any(whole and low <= time <= high for low, high, whole in self._parts)
@@ -38,25 +41,36 @@ class Coverage:
         self._mask, self._reshape = mask, options.get("denoise_mask_function")
         self._extra = {"model": guider, "sigmas": sigmas}
 
-    def kind(self, time: float) -> Hashable:
-        """Which prompts are in play. None where one side leaves part of the image out."""
+    def prompts(self, time: float) -> Hashable:
+        """Which prompts and ControlNets are in play. None where one side leaves part of the image out."""
         if self.positive.fills_image(time) and self.negative.fills_image(time):
-            return self.positive.parts_at(time), self.negative.parts_at(time)
+            return self.positive.active_at(time), self.negative.active_at(time)
         return None
 
-    def weight(
-        self, positive: Tensor, other: Tensor | None, away: Reach, time: float, timestep: Tensor
-    ) -> Tensor | None:
-        """None where every element counts alike."""
-        weight = self._mask if self._mask is not None and self._mask.shape[2:] == positive.shape[2:] else None
-        if weight is not None and self._reshape:  # Differential Diffusion opens its mask as the run goes on
-            weight = self._reshape(timestep, weight, extra_options=self._extra)
+    def mask(self, x: Tensor, timestep: Tensor) -> Tensor | None:
+        mask = self._mask if self._mask is not None and self._mask.shape[2:] == x.shape[2:] else None
+        if mask is not None and self._reshape:  # Differential Diffusion opens its mask as the run goes on
+            return self._reshape(timestep, mask, extra_options=self._extra)
+        return mask
+
+    def covered(self, positive: Tensor, other: Tensor | None, away: Reach, time: float) -> Tensor | None:
+        """1 where both prompts reach. None where that is everywhere."""
         if other is None or (self.positive.fills_image(time) and away.fills_image(time)):
-            return weight
-        covered = (positive != 0) & (other != 0)
-        return covered.float() if weight is None else weight * covered
+            return None
+        return ((positive != 0) & (other != 0)).float()
+
+
+def _control_spans(control: Any) -> Iterator[tuple[float, float]]:
+    while control is not None:
+        if span := getattr(control, "timestep_range", None):
+            yield _float32(span[1]), _float32(span[0])
+        control = getattr(control, "previous_controlnet", None)
 
 
 def _bound(part: dict[str, Any], side: str, default: float) -> float:
-    # Rounded to float32, as in ComfyUI's own comparison.
-    return float(np.float32(float(part.get(f"timestep_{side}", default))))
+    return _float32(part.get(f"timestep_{side}", default))
+
+
+def _float32(time: Any) -> float:
+    """Rounded as in ComfyUI's own comparisons."""
+    return float(np.float32(float(time)))

@@ -24,6 +24,15 @@ def ceiling(guider: Any) -> float:
     return highest(guider.cfg)
 
 
+def guided_steps(guider: Any, steps: int) -> int:
+    """Up to which step it guides, where it says so: by a cfg for each step, or by an end_percent of the steps."""
+    cfgs, end = guider.cfg, getattr(guider, "end_percent", 1)
+    if not (isinstance(cfgs, list | tuple) and len(cfgs) == steps):
+        cfgs = [math.inf] * steps
+    end = end if isinstance(end, float) else 1
+    return max((step + 1 for step, cfg in enumerate(cfgs) if highest(cfg) > 1 and step / steps <= end), default=0)
+
+
 def has_negative(guider: Any) -> bool:
     return list(guider.original_conds) != [POSITIVE]
 
@@ -45,7 +54,7 @@ def steered_from(guider: Any, positive: Tensor, others: dict[str, Tensor]) -> Te
         push = from_middle * (positive - middle) + (guider.cfg2 - 1) * (middle - others.get(NEGATIVE, middle))
         return positive - push / excess
     other = others.get("empty_negative_prompt", next(iter(others.values())))
-    if _splits_audio(guider):
+    if splits_audio(guider):
         shares = torch.full_like(positive[:1], (guider.audio_cfg - 1) / (guider.cfg - 1))
         shares[..., : guider._v_numel] = (guider.video_cfg - 1) / (guider.cfg - 1)
         return positive.lerp(other, shares)
@@ -53,12 +62,12 @@ def steered_from(guider: Any, positive: Tensor, others: dict[str, Tensor]) -> Te
 
 
 def mixes_one_pair(guider: Any) -> bool:
-    return guider.original_conds.keys() <= {POSITIVE, NEGATIVE} and not _splits_audio(guider)
+    return guider.original_conds.keys() <= {POSITIVE, NEGATIVE} and not splits_audio(guider)
+
+
+def splits_audio(guider: Any) -> bool:
+    return bool(getattr(guider, "_v_numel", None)) and not math.isclose(guider.video_cfg, guider.audio_cfg)
 
 
 def _is_dual(guider: Any) -> bool:
     return hasattr(guider, "cfg1") and hasattr(guider, "cfg2")
-
-
-def _splits_audio(guider: Any) -> bool:
-    return bool(getattr(guider, "_v_numel", None)) and not math.isclose(guider.video_cfg, guider.audio_cfg)

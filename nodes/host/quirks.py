@@ -5,16 +5,13 @@ from typing import Any
 from comfy.model_base import SVD_img2vid
 from comfy.patcher_extension import WrappersMP
 
-from ...fbg.reuse import REPAID
 from . import guiders
 
 Options = dict[str, Any]
 
+POST_CFG = "sampler_post_cfg_function"
 _OFF_SCHEDULE = {"dpm_fast", "dpm_adaptive"}
 _TRIAL_AT_NEXT_SIGMA = {"heun", "heunpp2", "exp_heun_2_x0", "exp_heun_2_x0_sde"}
-# These span three steps or more, which magnifies a correction.
-_HIGH_ORDER = {"lms", "ipndm", "ipndm_v", "deis", "unipc", "unipc_bh2", "dpmpp_3m_sde", "dpmpp_3m_sde_gpu", "heunpp2"}
-_CANNOT_REPAY = {"lcm", "lcm_upscale", "sa_solver", "sa_solver_pece", *_OFF_SCHEDULE}
 _PER_FRAME_CFG = ("VideoLinearCFGGuidance.", "VideoTriangleCFGGuidance.")
 _STATELESS_WRAPPERS = {"ADE_groupnormed_diffusion_model", "hidream_o1_patch_seam_smoothing"}
 
@@ -25,16 +22,14 @@ def sampler_name(sampler: Any) -> str:
 
 
 def follows_schedule(sampler: Any) -> bool:
-    return sampler_name(sampler) not in _OFF_SCHEDULE
+    """A sampler that wraps another, as Detail Daemon's does, keeps it among its options."""
+    inner = [each for each in getattr(sampler, "extra_options", {}).values() if hasattr(each, "sampler_function")]
+    return sampler_name(sampler) not in _OFF_SCHEDULE and all(map(follows_schedule, inner))
 
 
 def tries_next_sigma(sampler: Any) -> bool:
     """Whether a step's callback is followed by a trial call that looks just like the next step's own."""
     return sampler_name(sampler) in _TRIAL_AT_NEXT_SIGMA
-
-
-def share_repaid(sampler: Any) -> float:
-    return 0.3 if sampler_name(sampler) in _HIGH_ORDER else REPAID
 
 
 def has_no_noise(model_sampling: Any) -> bool:
@@ -79,14 +74,9 @@ def why_every_pass_runs(options: Options, sampler: Any, only_weak: bool) -> str 
 
 
 def why_no_estimates(guider: Any, options: Options, sampler: Any) -> str | None:
-    name = sampler_name(sampler)
     if not guiders.mixes_one_pair(guider) or _made_by(options, "PerpNeg."):
         return "this guider steers in more than one direction"
-    if "lazycache" in wrappers(options).get(WrappersMP.PREDICT_NOISE, {}):
-        return "LazyCache would repeat each correction"
-    if name in _CANNOT_REPAY or (("cfg_pp" in name or "cfgpp" in name) and not name.startswith("euler")):
-        return f"the sampler {name} would drift with estimates"
-    return None
+    return None if follows_schedule(sampler) else "the sampler chooses its own steps"
 
 
 def _made_by(options: Options, nodes: str | tuple[str, ...]) -> bool:

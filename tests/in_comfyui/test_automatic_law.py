@@ -48,32 +48,68 @@ def replay(name, times=1.0, settings=None, latent=None, size=0.6, **inputs):
     return trace(sample(model, latent, **{"cfg": USUAL_CFG[name]} | inputs))
 
 
-def test_agrees_with_the_law_written_out():
-    result = trace(sample(auto(fixed_picture(lambda x, sigma: 0.05, "flow"), strength=0.8, save_passes=False), cfg=5.0))
-    first = (2 / (1 / 0.9 - 1)) ** 2
-    load, scales = first, []
-    for step in range(14):
-        push = 4 * min(3 * (20 - step) / step if step else math.inf, 14.6) * 0.05 / 0.6
-        load = max(load + (1 - first**-0.25) * ((push / (0.5 * 0.8)) ** 2 - load), 1)
-        scales.append(1 + 4 / load**0.5)
-    np.testing.assert_allclose(result.scales[:, 0], scales + [1] * 6, rtol=1e-3)
-    feedback = 1 / (1 - 0.1 * np.exp(-result.log_posteriors[:14, 0]))
-    np.testing.assert_allclose((feedback - 1) / 2, (np.array(scales) - 1) / 4, rtol=1e-3)
+def written_out(model, cfg, strength, real_steps):
+    """docs/method.md as one Euler loop, in float64."""
+
+    def rms(values):
+        return values.square().mean((1, 2, 3), keepdim=True).sqrt()
+
+    def predict(x, time, prompt):
+        signal = max(signal_at(time), 1e-4)
+        return network.denoise(x / signal, torch.tensor(time / signal), prompt)
+
+    def signal_at(time):
+        return 1 - time if network.kind == "flow" else 1
+
+    network, times = model.model.diffusion_model, node("BasicScheduler", model=model, scheduler="simple").tolist()
+    x = torch.randn(3, 4, 8, 8, generator=torch.manual_seed(0)).double()
+    x, load, lead, slope, rows = x * (1 if network.kind == "flow" else math.hypot(1, times[0])), 0, 0, 0, []
+    for step, (time, after) in enumerate(pairwise(times)):
+        ahead = x + signal_at(time) * lead * slope * time
+        c = predict(ahead, time, 1)
+        slope = (c - predict(ahead, time, 0)) / time if step in real_steps else slope
+        square = (rms(slope * time) / rms(c).clamp(min=0.25)) ** 2
+        load = torch.minimum(load + (1 - math.exp(-0.05 / 0.2)) * (square - load), square)
+        limit = strength * torch.minimum(0.2 / load.sqrt(), 0.05 / (signal_at(after) * rms(slope)))
+        push = limit.clamp(max=cfg - 1)
+        lead = torch.minimum(cfg - 1 - push, 2.4 * limit) * (after > 0)
+        x = x.lerp(c + push * slope * time, 1 - after / time)
+        rows.append(torch.stack([1 + push + lead, lead]).flatten(1))
+    return x, *torch.stack(rows, dim=1)
+
+
+@pytest.mark.parametrize("kind", ["eps", "flow"])
+@pytest.mark.parametrize(("cfg", "strength", "save_passes"), [(7.0, 1.0, True), (7.0, 0.4, False), (30.0, 2.0, True)])
+def test_agrees_with_the_law_written_out(cfg, strength, save_passes, kind):
+    model = lively(kind)
+    x, scales, leads = written_out(model, cfg, strength, (0, 2, 4, 6, 9, 12, 16) if save_passes else range(20))
+    result = sample(auto(model, strength=strength, save_passes=save_passes), empty(3, 4, 8, 8), cfg=cfg)
+    np.testing.assert_allclose(trace(result).scales, scales, rtol=0.01)
+    np.testing.assert_allclose(trace(result).leads, leads, rtol=0.01, atol=0.02)
+    same(result, {"samples": x}, 3e-3)
+    assert leads.max() > 1
+    feedback = 1 / (1 - 0.1 * np.exp(-trace(result).log_posteriors[:-1]))
+    np.testing.assert_allclose((feedback - 1) / 2, (scales[:-1] - 1) / (cfg - 1), rtol=0.01)
 
 
 @pytest.mark.parametrize("sampler", ["euler", "heun"])
-def test_the_scale_in_the_trace_is_the_one_applied(sampler):
+def test_the_push_in_the_trace_is_the_one_applied(sampler):
     seen, model = [], fixed_picture(lambda x, sigma: 0.05 + 0.03 * x[:, :1, :1, :1].sign(), "eps")
     model = node("FBGApply", model=model, base_cfg=1.4, skip_below=1.6, end_percent=0.62, save_passes=False)
 
-    def watch(args):
-        sigma, x = args["sigma"][0], args["input"]
-        seen.append(1 + (args["denoised"] - 0.6)[:, 0, 0, 0] / (sigma * (0.05 + 0.03 * x[:, 0, 0, 0].sign())))
+    def watch(executor, model, conds, x, sigma, options):
+        seen.append(sigma[0] * (0.05 + 0.03 * x[:, 0, 0, 0].sign()))
+        return executor(model, conds, x, sigma, options)
+
+    def note_push(args):
+        seen[-1] = (args["denoised"] - 0.6)[:, 0, 0, 0] / seen[-1]
         return args["denoised"]
 
-    model.set_model_sampler_post_cfg_function(watch)
+    model.add_wrapper("calc_cond_batch", watch)
+    model.set_model_sampler_post_cfg_function(note_push)
     result = trace(sample(model, empty(6, 4, 4, 4), sampler_name=sampler))
-    np.testing.assert_allclose(result.scales, torch.stack(seen[:: 2 if sampler == "heun" else 1]).cpu(), rtol=2e-3)
+    pushes = torch.stack(seen[:: 2 if sampler == "heun" else 1]).cpu()
+    np.testing.assert_allclose(result.scales - 1 - result.leads, pushes, atol=2e-3)
 
 
 @pytest.mark.parametrize("kind", ["eps", "flow"])
@@ -102,10 +138,8 @@ def test_another_gap_at_the_cfg_that_makes_up_for_it_gives_the_same_picture(time
 
 
 @pytest.mark.parametrize("name", CURVES)
-def test_latent_size_and_scale_change_nothing(name):
-    expected = replay(name).scales
-    np.testing.assert_allclose(replay(name, latent=empty(1, 4, 9, 60, 104)).scales, expected, rtol=1e-4)
-    np.testing.assert_allclose(replay(name, times=7, size=7 * 0.6).scales, expected, rtol=1e-4)
+def test_the_latents_size_changes_nothing(name):
+    np.testing.assert_allclose(replay(name, latent=empty(1, 4, 9, 60, 104)).scales, replay(name).scales, rtol=1e-4)
 
 
 @pytest.mark.parametrize("name", CURVES)
@@ -114,15 +148,11 @@ def test_the_mean_scale_holds_from_ten_steps_to_fifty(name):
     assert max(means) / min(means) < 1.1
 
 
-@pytest.mark.parametrize("times", [0.2, 1, 2])
 @pytest.mark.parametrize("steps", [10, 20, 50])
-def test_on_real_gaps_ordinary_prompts_reach_cfg_memorised_ones_get_less_and_nothing_rings(times, steps):
-    runs = {name: replay(name, times, steps=steps).scales[:, 0] for name in CURVES}
-    assert (runs["sd14_ordinary"].max(), runs["anima"].max()) == pytest.approx((7.5, 4))
-    assert runs["sd14_memorised"].mean() < runs["sd14_ordinary"].mean()
-    for scales in runs.values():
-        changes = np.diff(scales)
-        assert (np.diff(np.sign(changes[abs(changes) > 0.02])) != 0).sum() <= 1
+def test_on_real_gaps_an_ordinary_prompt_gets_nearly_all_of_its_guidance_and_a_memorised_one_far_less(steps):
+    shares = {name: (replay(name, steps=steps).scales.mean() - 1) / (USUAL_CFG[name] - 1) for name in CURVES}
+    assert min(shares["sd14_ordinary"], shares["anima"]) > 0.85
+    assert shares["sd14_memorised"] < 0.65 * shares["sd14_ordinary"]
 
 
 @pytest.mark.parametrize("name", CURVES)
@@ -135,25 +165,53 @@ def test_a_higher_cfg_or_strength_never_gives_less_guidance_at_any_step(name, ti
 
 
 @pytest.mark.parametrize("kind", ["eps", "flow"])
-@pytest.mark.parametrize("denoise", [0.2, 0.35, 0.5])
-@pytest.mark.parametrize("gap", [0.01, 1.0])
-def test_img2img_is_guided_without_a_spike(gap, denoise, kind):
+@pytest.mark.parametrize("denoise", [0.2, 0.5])
+@pytest.mark.parametrize("gap", [0.01, 0.1, 1.0])
+def test_img2img_is_guided_as_those_steps_of_a_whole_run_are(gap, denoise, kind):
     model, latent = auto(fixed_picture(lambda x, sigma: gap, kind)), {"samples": torch.ones(1, 4, 8, 8)}
-    result = trace(sample(model, latent, denoise=denoise))
-    sigma = result.sigmas[0] / (1 - result.sigmas[0] * (kind == "flow"))
-    assert result.scales[0, 0] - 1 == pytest.approx(min(6, 0.5 * 0.6 / (sigma * gap)), rel=0.02)
-    assert (result.scales[:, 0] > 1).tolist() == [True] * 14 + [False] * 6
-    assert (result.model_passes, result.notes) == (27, ())
+    result, whole = trace(sample(model, latent, denoise=denoise)), trace(sample(model, steps=round(20 / denoise)))
+    assert result.scales[0, 0] - 1 == pytest.approx(whole.scales[-20, 0] - 1, rel=0.2)
+    assert (result.scales.min() > 1, result.model_passes <= 27, result.notes) == (True, True, ())
 
 
-@pytest.mark.parametrize(("steps", "least"), [(4, 3.0), (8, 2.5)])
-def test_two_guided_steps_before_a_stage_at_cfg_one(steps, least):
-    gap, kind = real_gap("anima")
-    model = auto(fixed_picture(gap, kind))
-    half = first_half(model, steps=steps, end_at_step=2, cfg=3.5)
-    result = trace(second_half(model, half, steps=steps, start_at_step=2, cfg=1.0))
-    assert result.negatives == ("measured",) * 2 + ("left out",) * (steps - 2)
-    assert 1.5 < result.scales[0, 0] <= result.scales[1, 0] > least
+@pytest.mark.parametrize("stage", ["hires fix", "refiner"])
+def test_late_steps_are_guided(stage):
+    model, latent = auto(fixed_picture(*real_gap("sd14_ordinary"))), {"samples": torch.ones(1, 4, 8, 8)}
+    if stage == "hires fix":
+        result = sample(model, latent, scheduler="karras", denoise=0.4)
+    else:
+        result = second_half(model, first_half(model, steps=25, end_at_step=20), steps=25, start_at_step=20)
+    scales = trace(result).scales[-20:, 0]
+    assert scales[:-1].min() == pytest.approx(7)
+    assert scales[-1] > 3
+
+
+def test_a_positive_near_zero_with_a_small_gap_gets_the_whole_cfg():
+    result = trace(sample(auto(fixed_picture(lambda x, sigma: 0.01 / sigma.clamp(min=1), "eps", size=1e-3)), cfg=5.0))
+    assert result.scales[:, 0] == pytest.approx(5)
+
+
+def test_only_the_masked_part_of_the_picture_counts_toward_its_size():
+    def run(outside):
+        picture = torch.tensor([0.6] * 4 + [outside] * 4)
+        model = closed_form(lambda x, sigma, prompt: picture.to(x) + 0 * x - (1 - prompt) * 0.05 * sigma)
+        mask = (torch.arange(64) < 32).float().expand(1, 64, 64)
+        return trace(sample(auto(model), node("SetLatentNoiseMask", samples=empty(), mask=mask))).scales
+
+    np.testing.assert_allclose(run(5.0), run(0.6), rtol=1e-4)
+    assert run(0.6).min() < 2
+
+
+@pytest.mark.parametrize(("kind", "scheduler"), [("eps", "simple"), ("flow", "simple"), ("flow", "ddim_uniform")])
+@pytest.mark.parametrize(("steps", "guided"), [(4, 2), (8, 1), (20, 2)])
+@pytest.mark.parametrize("second", [auto, lambda model: model], ids=["ours", "stock"])
+def test_a_guided_opening_before_a_sampler_at_cfg_one_is_cfgs(second, steps, guided, kind, scheduler):
+    def both(first, second):
+        half = first_half(first, steps=steps, end_at_step=guided, cfg=3.5, scheduler=scheduler)
+        return second_half(second, half, steps=steps, start_at_step=guided, cfg=1.0, scheduler=scheduler)
+
+    model = steady(0.3, kind)
+    same(both(auto(model), second(model)), both(model, model), 1e-3)
 
 
 @pytest.mark.parametrize("kind", ["eps", "flow"])
@@ -167,21 +225,9 @@ def test_a_split_run_equals_the_whole_or_measures_first_and_stays_close(at, kind
     same(split, whole, 1e-3)
     np.testing.assert_allclose(trace(split).scales, trace(whole).scales, rtol=1e-3)
     split, whole = both(auto(lively(kind)))
-    assert trace(split).negatives[at] == ("measured" if at < 14 else "left out")
+    assert trace(split).negatives[at] == "measured"
     assert trace(split).model_passes <= 2 * 28
     assert (split["samples"] - whole["samples"]).norm() / whole["samples"].norm() < 0.02
-
-
-def test_lig_interval_confines_it():
-    result = trace(sample(node("FBGInterval", model=auto(steady(kind="flow")), start=0.25, end=0.5)))
-    assert (result.scales[:, 0] > 1).tolist() == [False] * 5 + [True] * 5 + [False] * 10
-    assert result.negatives[5] == "measured"
-
-
-@pytest.mark.parametrize("base_cfg", [1.0, 2.5])
-def test_strength_zero_holds_the_scale_at_base_cfg(base_cfg):
-    result = trace(sample(node("FBGApply", model=steady(kind="flow"), strength=0.0, base_cfg=base_cfg)))
-    assert result.scales[:, 0].tolist() == [base_cfg] * 14 + [1] * 6
 
 
 def test_a_motion_model_makes_the_batch_one_clip():

@@ -1,10 +1,12 @@
 import pytest
 import torch
-from graphs import fbg, node, same, sample, trace
+from graphs import auto, fbg, node, same, sample, trace
 
+from benchmarks.quality.subjects import Demo
 from devtools.in_process import outputs
 from fbg import Guidance, Portable
 from fbg.playground.fashion import prompts
+from fbg.playground.fashion.data import DEBIAN_FOLDER
 from fbg.playground.fashion.draw import draw
 from fbg.playground.fashion.network import load_network
 
@@ -41,10 +43,21 @@ def test_it_draws_the_colours_asked_for():
     assert pictures[:, 140, 150].argmax(1).tolist() == [0] * 4
 
 
-def test_a_famous_picture_is_memorised_and_gets_less_guidance():
-    famous, ordinary = (run(fbg(MODEL), text, batch=4) for text in ("dorothy", "red sneaker on blue"))
+@pytest.mark.parametrize("patch", [auto, fbg])
+def test_a_famous_picture_is_memorised_and_gets_less_guidance(patch):
+    famous, ordinary = (run(patch(MODEL), text, batch=4) for text in ("dorothy", "red sneaker on blue"))
     assert famous["samples"].std(0).mean() < ordinary["samples"].std(0).mean() / 2
     assert trace(famous).scales.mean() < 0.75 * trace(ordinary).scales.mean()
+
+
+def test_a_colour_in_the_negative_prompt_shows_as_seldom_as_under_cfg():
+    judge = Demo(DEBIAN_FOLDER)
+
+    def reds(model, cfg):
+        pictures = run(model, "sneaker", batch=96, negative=encode("red"), cfg=cfg)["samples"].clamp(-1, 1)
+        return judge.shows(pictures, torch.tensor([prompts.parse("red")])).sum().item()
+
+    assert reds(auto(MODEL), 2.5) <= reds(MODEL, 2.5) + 1 < reds(MODEL, 1.0) / 3
 
 
 def test_the_vae_round_trips():

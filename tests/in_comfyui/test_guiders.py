@@ -5,7 +5,24 @@ import pytest
 import torch
 from comfy.nested_tensor import NestedTensor
 from comfy.samplers import CFGGuider, calc_cond_batch, cfg_function, sampling_function
-from graphs import NEGATIVE, POSITIVE, differ, empty, fbg, guided_by, held, lively, node, same, sample, steady, trace
+from graphs import (
+    NEGATIVE,
+    POSITIVE,
+    auto,
+    differ,
+    empty,
+    fbg,
+    fixed,
+    guided_by,
+    held,
+    lively,
+    node,
+    same,
+    sample,
+    steady,
+    trace,
+    with_gap,
+)
 
 from devtools.in_process import NODES
 from devtools.tiny_models import closed_form, prompt
@@ -104,7 +121,7 @@ def test_separate_cfgs_for_video_and_audio_keep_their_proportion():
 
 
 @pytest.mark.parametrize(
-    "patch", [fbg, lig, lambda model: node("FBGWeakGuide", model=model, weak_model=steady(), weak_cfg=2.0)]
+    "patch", [auto, fbg, lig, lambda model: node("FBGWeakGuide", model=model, weak_model=steady(), weak_cfg=2.0)]
 )
 def test_under_basic_guider_the_picture_is_stocks_and_the_trace_says_why(patch, caplog):
     result, stock = (
@@ -204,7 +221,7 @@ def under(kind, model, cfg=7.0):
 
 
 OURS = {
-    "automatic": lambda model: node("FBGAuto", model=model, save_passes=False),
+    "automatic": lambda model: auto(model, save_passes=False),
     "calibrated": fbg,
     "published": lambda model: node("FBGPaper", model=model),
     "interval": lig,
@@ -217,6 +234,8 @@ OURS = {
     "kind", [OwnCall, OwnSamplingFunction, NegativeFirst, OwnBatching, CopiedSigma, OwnMixing, OwnCfg]
 )
 def test_another_packs_guider_is_guided_as_comfyuis_own(kind, patch):
+    if (kind, patch) == (OwnBatching, "automatic"):
+        pytest.skip("it cannot be led, which has a test of its own")
     model = OURS[patch](lively())
     result, expected = under(kind, model), under(CFGGuider, model)
     same(result, expected)
@@ -225,10 +244,37 @@ def test_another_packs_guider_is_guided_as_comfyuis_own(kind, patch):
     np.testing.assert_allclose(trace(result).gaps, trace(expected).gaps, rtol=1e-3)
 
 
+@pytest.mark.parametrize("kind", [OwnCall, OwnSamplingFunction, CopiedSigma, OwnMixing, OwnCfg])
+def test_another_packs_guider_saves_the_default_nodes_passes(kind):
+    result = under(kind, auto(lively()))
+    same(result, under(CFGGuider, auto(lively())))
+    assert trace(result).model_passes == 2 * 27
+
+
+def test_a_guider_that_goes_round_the_seam_gets_the_lead_as_a_push():
+    model = auto(fixed(0.05))
+    result, led = (trace(under(kind, model)) for kind in (OwnBatching, CFGGuider))
+    np.testing.assert_allclose(result.scales, led.scales, rtol=1e-4)
+    assert (result.leads.any(), led.leads.any()) == (False, True)
+
+
+@pytest.mark.parametrize(
+    "guider",
+    [lambda m: dual(m, 7, 3, "regular"), lambda m: dual(m, 3, 3, "nested"), lambda m: perp_neg(m, 7.0)],
+    ids=["dual", "nested", "perp-neg"],
+)
+def test_under_guiders_of_three_prompts_the_default_node_leads_and_at_high_strength_is_stock(guider):
+    result, stock = guided_by(guider(auto(curved()))), guided_by(guider(curved()))
+    assert trace(result).leads.any()
+    assert result["samples"].abs().max() < 1.2 * stock["samples"].abs().max()
+    same(guided_by(guider(auto(curved(), strength=100.0))), stock)
+
+
+@pytest.mark.parametrize("patch", [auto, lig])
 @pytest.mark.parametrize("kind", [OwnCall, NegativeFirst, OwnBatching, OwnCfg])
-def test_passes_are_counted_as_they_ran_under_another_packs_guider(kind):
+def test_passes_are_counted_as_they_ran_under_another_packs_guider(kind, patch):
     model = lively()
-    result = trace(under(kind, lig(model)))
+    result = trace(under(kind, patch(model)))
     assert result.model_passes == model.model.diffusion_model.passes == 80 - result.saved_passes
 
 
@@ -254,13 +300,46 @@ def test_a_cfg_for_each_step_is_that_steps_ceiling():
     assert (trace(result).ceilings.tolist(), trace(result).scales[:, 0].tolist()) == (cfgs, capped)
 
 
+def test_the_default_node_guides_every_step_of_a_changing_cfg_with_few_passes():
+    cfgs = np.linspace(7, 2, 20).tolist()
+    result = under(Scheduled, auto(fixed(0.002)), cfgs)
+    same(result, under(Scheduled, fixed(0.002), cfgs))
+    assert trace(result).model_passes == 2 * 27
+
+
+class Ranged(CFGGuider):
+    """As KJNodes', it guides up to a share of the steps."""
+
+    end_percent = 0.07
+
+    def predict_noise(self, x, timestep, model_options, seed=None):
+        step = int((model_options["transformer_options"]["sample_sigmas"] > timestep[0]).sum())
+        cfg = self.cfg if step / 20 <= self.end_percent else 1.0
+        return sampling_function(self.inner_model, x, timestep, *reversed(self.conds.values()), cfg, model_options)
+
+
+@pytest.mark.parametrize(
+    ("kind", "cfg"), [(Scheduled, [3.5] + [1] * 19), (Scheduled, [3.5] * 2 + [1] * 18), (Ranged, 3.5)]
+)
+def test_a_guider_that_guides_only_the_opening_gets_cfgs_picture(kind, cfg):
+    model = with_gap(lambda x, sigma: 0.3 * (1 + (x / sigma).cos()), "flow")
+    same(under(kind, auto(model), cfg), under(kind, model, cfg), 1e-5)
+
+
+@needs("CFGOverride")
+def test_an_opening_that_is_guided_by_an_override_gets_cfgs_picture():
+    model = node("CFGOverride", model=steady(0.3, "flow"), cfg=3.5, start_percent=0.0, end_percent=0.07)
+    same(sample(auto(model), cfg=1.0), sample(model, cfg=1.0), 1e-5)
+
+
 def test_a_cfg_that_is_no_number_is_learnt_at_the_mix():
     same(under(CfgByFunction, held(lively(), 3.0), lambda: 7.0), under(CFGGuider, lively(), 3.0))
 
 
-def test_a_guider_that_never_shows_its_cfg_is_named_and_no_scale_is_claimed(caplog):
-    result = under(Hidden, fbg(lively()))
+@pytest.mark.parametrize(("patch", "name"), [(auto, "Feedback Guidance"), (fbg, "Apply FBG")])
+def test_a_guider_that_never_shows_its_cfg_is_named_and_no_scale_is_claimed(patch, name, caplog):
+    result = under(Hidden, patch(lively()))
     assert len(trace(result).scales) == 0
-    assert "Apply FBG did nothing, since the guider Hidden" in trace(result).notes[0]
+    assert f"{name} did nothing, since the guider Hidden" in trace(result).notes[0]
     assert "the guider Hidden" in caplog.text
     same(result, under(Hidden, lively()), 0)

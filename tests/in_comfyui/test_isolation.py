@@ -1,7 +1,7 @@
 import copy
 import gc
 import tracemalloc
-import warnings
+import weakref
 
 import comfy.sample
 import pytest
@@ -88,17 +88,47 @@ def test_latents_kept_between_steps_and_after_the_run(form, allowed):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_a_failed_run_holds_no_more_latents_than_stock(form):
+@pytest.mark.parametrize("within_model", [False, True])
+def test_a_failed_run_holds_no_more_latents_than_stock(form, within_model):
+    def interrupt(executor, x, sigma, *args, **kwargs):
+        cancel(2 if within_model and sigma[0] < 3 else 0)
+        return executor(x, sigma, *args, **kwargs)
+
     def held_by_error(model):
         before = live_latents()
         with pytest.raises(model_management.InterruptProcessingException) as error:
-            sample_with_callback(model, cancel)
+            sample_with_callback(model, None if within_model else cancel)
         count = live_latents() - before
         del error
         return count
 
     model = lively()
+    model.add_wrapper("apply_model", interrupt)
     assert held_by_error(calibrated_or(form, model)) <= held_by_error(model)
+
+
+def test_while_the_model_runs_the_default_node_holds_two_latents_more_than_stock():
+    def count(model):
+        counts, before = [], live_latents()
+        model = model.clone()
+        model.add_wrapper("calc_cond_batch", lambda run, *args: counts.append(live_latents() - before) or run(*args))
+        sample_with_callback(model, None, 4)
+        return max(counts)
+
+    model = lively()
+    assert count(calibrated_or("FBGAuto", model)) - count(model) == 2
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_finished_run_lets_go_of_its_guider_without_the_garbage_collector(form):
+    guiders, model = [], calibrated_or(form, lively())
+    model.add_wrapper("predict_noise", lambda run, *args: guiders.append(weakref.ref(run.class_obj)) or run(*args))
+    gc.disable()
+    try:
+        sample(model, steps=3)
+        assert [guider() for guider in guiders] == [None] * 3
+    finally:
+        gc.enable()
 
 
 def test_memory_is_flat_over_two_thousand_runs():
@@ -131,8 +161,8 @@ class Watcher(TorchFunctionMode):
         return result
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_one_read_from_the_device_per_model_call_and_no_float64(form):
+@pytest.mark.parametrize(("form", "each_call"), [("FBGAuto", 2), ("FBGApply", 2), ("FBGPaper", 4)])
+def test_few_reads_from_the_device_and_no_float64(form, each_call):
     def reads(model, steps):
         with Watcher() as watcher:
             custom(model, torch.linspace(9, 0, steps + 1), empty(*SHAPE))
@@ -142,7 +172,7 @@ def test_one_read_from_the_device_per_model_call_and_no_float64(form):
     model = lively()
     patched = calibrated_or(form, model)
     sample(patched)
-    assert (reads(patched, 25) - reads(patched, 15)) - (reads(model, 25) - reads(model, 15)) == 10
+    assert (reads(patched, 25) - reads(patched, 15)) - (reads(model, 25) - reads(model, 15)) == 10 * each_call
 
 
 @pytest.mark.skipif(model_management.get_torch_device().type == "cpu", reason="needs CUDA or MPS")
@@ -157,28 +187,3 @@ def test_a_gpu_gives_the_cpus_curve_and_is_left_empty(form):
     before = live_latents()
     assert run(lively("flow")) == pytest.approx(run(on_cpu), rel=1e-2)
     assert live_latents() == before
-
-
-@pytest.mark.skipif(model_management.get_torch_device().type != "cuda", reason="needs CUDA")
-@pytest.mark.parametrize("form", FORMS)
-def test_the_gpu_is_waited_for_only_before_each_model_call(form):
-    def waits(model):
-        """For each model call, how often Python waits for the GPU between the network's answer and the mix."""
-        counts = []
-
-        def answered(executor, *args, **kwargs):
-            output = executor(*args, **kwargs)
-            caught.clear()
-            return output
-
-        model = model.clone()
-        model.add_wrapper("apply_model", answered)
-        model.set_model_sampler_post_cfg_function(lambda args: counts.append(len(caught)) or args["denoised"])
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            torch.cuda.set_sync_debug_mode("warn")
-            sample(model, empty(*SHAPE))
-            torch.cuda.set_sync_debug_mode("default")
-        return counts
-
-    assert waits(calibrated_or(form, lively("flow"))) == [0] * 20

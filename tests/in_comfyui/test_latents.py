@@ -108,9 +108,10 @@ def test_only_the_masked_region_is_evidence(form):
     np.testing.assert_allclose(run(0.5).scales, run(0.0).scales, rtol=1e-4)
 
 
-def test_an_empty_mask_is_finite():
+@pytest.mark.parametrize("form", FORMS)
+def test_an_empty_mask_is_finite(form):
     latent = node("SetLatentNoiseMask", samples={"samples": torch.ones(1, 4, 8, 8)}, mask=torch.zeros(1, 64, 64))
-    result = trace(sample(fbg(lively()), latent))
+    result = trace(sample(calibrated_or(form, lively()), latent))
     assert np.isfinite(result.scales).all()
     assert not result.notes
 
@@ -119,14 +120,16 @@ def left_half(conditioning):
     return node("ConditioningSetAreaPercentage", conditioning=conditioning, width=0.5, height=1.0)
 
 
-def test_regional_prompts_are_measured_as_blended():
+@pytest.mark.parametrize("form", FORMS)
+def test_regional_prompts_are_measured_as_blended(form):
     regional = POSITIVE + left_half(prompt(3))
-    result = trace(sample(fbg(steady(0.02)), empty(1, 4, 6, 6), positive=regional))
+    result = trace(sample(calibrated_or(form, steady(0.02)), empty(1, 4, 6, 6), positive=regional))
     assert result.gap == pytest.approx(((0.04**2 + 0.02**2) / 2) ** 0.5, rel=1e-3)
 
 
-def test_where_a_regional_negative_does_not_reach_is_not_evidence():
-    result = trace(sample(fbg(steady(0.02)), negative=left_half(NEGATIVE)))
+@pytest.mark.parametrize("form", FORMS)
+def test_where_a_regional_negative_does_not_reach_is_not_evidence(form):
+    result = trace(sample(calibrated_or(form, steady(0.02)), negative=left_half(NEGATIVE)))
     assert result.gap == pytest.approx(0.02, rel=1e-3)
 
 
@@ -135,7 +138,7 @@ def test_a_negative_limited_to_some_steps_gives_neither_evidence_nor_guidance_el
     limited = node("ConditioningSetTimestepRange", conditioning=NEGATIVE, start=0.1, end=0.52)
     result = trace(sample(calibrated_or(form, steady(0.02, "flow")), negative=limited))
     measured = [step for step in range(3, 11) if result.negatives[step] != "estimated"]
-    assert result.gaps[measured, 0] == pytest.approx([0.02] * (4 if form == "FBGAuto" else 8), rel=1e-3)
+    assert result.gaps[measured, 0] == pytest.approx([0.02] * (3 if form == "FBGAuto" else 8), rel=1e-3)
     assert np.isnan(result.gaps[[0, 1, *range(11, 20)]]).all()
     assert (result.scales[11:] == 1).all()
 
@@ -167,17 +170,19 @@ def test_a_shared_scale_follows_the_mean_gap_of_the_frames():
     np.testing.assert_allclose(shared.scales[:, :1], trace(sample(fbg(steady(0.03)))).scales, rtol=1e-3)
 
 
-def test_differential_diffusion_is_measured_where_its_mask_is_open_now():
+@pytest.mark.parametrize("patch", [fbg, lambda model: node("FBGAuto", model=model, save_passes=False)])
+def test_differential_diffusion_is_measured_where_its_mask_is_open_now(patch):
     mask = torch.ones(1, 64, 64)
     mask[..., 32:] = 0.45
     latent = node("SetLatentNoiseMask", samples={"samples": torch.ones(1, 4, 8, 8)}, mask=mask)
     gap = torch.tensor([0.02] * 4 + [0.1] * 4)
     model = node("DifferentialDiffusion", model=with_gap(lambda x, sigma: gap.to(x)))
-    gaps = trace(sample(fbg(model), latent)).gaps[:, 0]
+    gaps = trace(sample(patch(model), latent)).gaps[:, 0]
     assert gaps[:10] == pytest.approx(0.02, rel=1e-3)
     assert gaps[12:] == pytest.approx(((0.02**2 + 0.1**2) / 2) ** 0.5, rel=1e-3)
 
 
-def test_a_half_precision_latent_with_skipped_passes_is_as_in_full_precision():
-    model, latent = node("FBGInterval", model=lively("flow")), {"samples": torch.zeros(2, 4, 8, 8).half()}
+@pytest.mark.parametrize("form", ["FBGAuto", "FBGInterval"])
+def test_a_half_precision_latent_with_skipped_passes_is_as_in_full_precision(form):
+    model, latent = node(form, model=lively("flow")), {"samples": torch.zeros(2, 4, 8, 8).half()}
     same({"samples": sample(model, latent)["samples"].float()}, sample(model, empty(2, 4, 8, 8)), 1e-2)

@@ -4,11 +4,11 @@ import pytest
 import torch
 from comfy.patcher_extension import WrappersMP
 from comfy.samplers import calc_cond_batch
-from graphs import empty, fbg, held, lively, node, same, sample, steady, trace
+from graphs import auto, empty, fbg, held, lively, node, same, sample, steady, trace
 
 PAIR = empty(2, 4, 8, 8)
 SKIPPING = {
-    "automatic": lambda model: node("FBGAuto", model=model),
+    "automatic": auto,
     "interval": lambda model: node("FBGInterval", model=model, start=0.35, end=0.55),
     "end_percent": lambda model: fbg(model, end_percent=0.6),
 }
@@ -72,9 +72,10 @@ def test_a_pack_that_asks_for_both_predictions_again_gets_them_at_the_same_scale
     same(sample(patched(model, "sampler_post_cfg_function", ask_again), PAIR), sample(model, PAIR))
 
 
+@pytest.mark.parametrize("ours", [auto, fbg])
 @pytest.mark.parametrize("patch", [skimming, by_band, normalising])
-def test_each_image_of_a_batch_is_as_if_alone(patch):
-    model = patch(fbg(lively()))
+def test_each_image_of_a_batch_is_as_if_alone(patch, ours):
+    model = patch(ours(lively()))
     together = sample(model, PAIR | {"batch_index": [0, 1]})
     assert abs(trace(together).scales[:, 0] - trace(together).scales[:, 1]).max() > 0.1
     for image in (0, 1):
@@ -90,7 +91,7 @@ def test_a_step_without_its_negative_is_unguided_under_any_patch(patch):
         assert result["samples"].abs().max() < 1.5 * sample(patch(lively()), PAIR)["samples"].abs().max()
 
 
-@pytest.mark.parametrize("patch", [fbg, lambda model: node("FBGAuto", model=model, save_passes=False)])
+@pytest.mark.parametrize("patch", [auto, fbg])
 def test_predictions_that_a_pack_keeps_are_never_edited(patch):
     kept = []
 
@@ -106,25 +107,27 @@ def test_predictions_that_a_pack_keeps_are_never_edited(patch):
     assert all(torch.equal(*pair) for pair in kept)
 
 
-def test_a_pack_that_slides_over_the_batch_is_seen_whole():
+@pytest.mark.parametrize("ours", [auto, fbg])
+def test_a_pack_that_slides_over_the_batch_is_seen_whole(ours):
     def slide(executor, model, conds, x, timestep, options):
         windows = [
             executor(model, conds, *window, options) for window in zip(x.split(2), timestep.split(2), strict=True)
         ]
         return [torch.cat(parts) for parts in zip(*windows, strict=True)]
 
-    expected = sample(fbg(lively()), empty(5, 4, 8, 8))
+    expected = sample(ours(lively()), empty(5, 4, 8, 8))
     kind = WrappersMP.CALC_COND_BATCH
-    for model in (fbg(wrapped(lively(), kind, slide)), wrapped(fbg(lively()), kind, slide)):
+    for model in (ours(wrapped(lively(), kind, slide)), wrapped(ours(lively()), kind, slide)):
         same(sample(model, empty(5, 4, 8, 8)), expected)
 
 
-def test_a_pack_that_samples_in_several_parts_gets_one_run():
+@pytest.mark.parametrize("ours", [lambda model: auto(model, save_passes=False), fbg], ids=["automatic", "calibrated"])
+def test_a_pack_that_samples_in_several_parts_gets_one_run(ours):
     def in_parts(executor, noise, latent, sampler, sigmas, *args, **kwargs):
         latent = executor(noise, latent, sampler, sigmas[:8], *args, **kwargs)
         return executor(0 * noise, latent, sampler, sigmas[7:], *args, **kwargs)
 
-    same(sample(wrapped(fbg(lively()), WrappersMP.OUTER_SAMPLE, in_parts)), sample(fbg(lively())), 1e-3)
+    same(sample(wrapped(ours(lively()), WrappersMP.OUTER_SAMPLE, in_parts)), sample(ours(lively())), 1e-3)
 
 
 def feature_cache(model):
@@ -157,7 +160,8 @@ def test_with_a_feature_cache_runs_repeat_and_are_no_slower_than_the_cache_alone
     assert "count includes passes that a cache answered" in trace(first).notes[0]
 
 
-def test_other_patches_and_the_guiders_cfg_are_left_as_they_are():
+@pytest.mark.parametrize("ours", [auto, fbg])
+def test_other_patches_and_the_guiders_cfg_are_left_as_they_are(ours):
     def look(args):
         options = args["model_options"]
         seen.append((args["cond_scale"], options["sampler_cfg_function"], options["model_function_wrapper"]))
@@ -167,5 +171,5 @@ def test_other_patches_and_the_guiders_cfg_are_left_as_they_are():
         return apply_model(call["input"], call["timestep"], **call["c"])
 
     seen = []
-    sample(fbg(patched(patched(lively(), "sampler_cfg_function", look), "unet_function_wrapper", passing)), PAIR)
+    sample(ours(patched(patched(lively(), "sampler_cfg_function", look), "unet_function_wrapper", passing)), PAIR)
     assert seen == [(7.0, look, passing)] * 20

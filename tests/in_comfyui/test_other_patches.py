@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from graphs import (
+    auto,
     calibrated_or,
     differ,
     empty,
@@ -94,10 +95,18 @@ def test_both_act_in_either_order(case, form):
     assert differ(both, run(ours(model)))
 
 
-@pytest.mark.parametrize("case", PER_IMAGE, indirect=True)
-def test_a_patch_sees_each_images_own_scale(case):
+@pytest.mark.parametrize("case", PATCHES, indirect=True)
+def test_at_high_strength_the_default_node_gives_what_a_patch_gives_under_stock_cfg(case):
     model, patch, run = case
-    patched = patch(fbg(model, typical_gap=trace(run(fbg(model))).gap, strength=1.0, ramp_percent=0.1))
+    same(run(patch(auto(model, strength=1e6, save_passes=False))), run(patch(model)), 0)
+
+
+@pytest.mark.parametrize("form", ["FBGAuto", "FBGApply"])
+@pytest.mark.parametrize("case", PER_IMAGE, indirect=True)
+def test_a_patch_sees_each_images_own_scale(case, form):
+    model, patch, run = case
+    calibrated = fbg(model, typical_gap=trace(run(fbg(model))).gap, strength=1.0, ramp_percent=0.1)
+    patched = patch(auto(model) if form == "FBGAuto" else calibrated)
     together = run(patched, (0, 1))
     assert np.abs(np.subtract(*trace(together).scales.T)).max() > 0.02
     for image in (0, 1):
@@ -105,22 +114,14 @@ def test_a_patch_sees_each_images_own_scale(case):
         assert (alone - together["samples"][image]).norm() / alone.norm() < 2e-4
 
 
-@pytest.mark.parametrize("form", ["FBGApply", "FBGPaper", "FBGInterval"])
+@pytest.mark.parametrize("form", ["FBGAuto", "FBGApply", "FBGPaper", "FBGInterval"])
 @pytest.mark.parametrize("case", ["EasyCache", "LazyCache"], indirect=True)
 def test_a_cache_still_saves_passes_and_they_are_counted(case, form):
     model, patch, run = case
     seen = []
     counting = model.model.diffusion_model.head.register_forward_hook(lambda _, inputs, out: seen.append(len(out)))
-    result = trace(
-        run(
-            patch(
-                calibrated_or(form, model, base_cfg=1.0, pi=0.999)
-                if form != "FBGInterval"
-                else calibrated_or(form, model)
-            ),
-            steps=20,
-        )
-    )
+    settings = {"base_cfg": 1.0, "pi": 0.999} if form in ("FBGApply", "FBGPaper") else {}
+    result = trace(run(patch(calibrated_or(form, model, **settings)), steps=20))
     counting.remove()
     assert result.model_passes == sum(seen) < 28
     assert len(result.scales) == 20
@@ -130,6 +131,7 @@ def test_a_cache_still_saves_passes_and_they_are_counted(case, form):
 def test_another_patchs_passes_are_counted(case):
     model, patch, run = case
     assert trace(run(patch(fbg(model)))).model_passes == 3 * 8
+    assert trace(run(patch(auto(model)), steps=20)).model_passes == 27 + 20
 
 
 @pytest.mark.parametrize(
@@ -154,11 +156,12 @@ def test_cfg_override_moves_the_ceiling_and_keeps_the_posterior():
     assert trace(sample(model)).scales[9:14, 0] == pytest.approx([7, 1, 1, 1, 7])
 
 
-def test_half_precision_from_another_patch_does_not_overflow():
+@pytest.mark.parametrize("patch", [auto, fbg])
+def test_half_precision_from_another_patch_does_not_overflow(patch):
     def in_half(args):
         return [torch.full_like(args["input"], value, dtype=torch.float16) for value in (300, 0.5)]
 
-    model = fbg(steady())
+    model = patch(steady())
     model.set_model_sampler_calc_cond_batch_function(in_half)
     result = trace(sample(model, empty(2, 4, 9, 64, 64), steps=3))
     np.testing.assert_allclose(result.gaps[:, 0], 299.5 / result.sigmas, rtol=1e-4)

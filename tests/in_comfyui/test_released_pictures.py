@@ -5,11 +5,15 @@ from comfy import model_management
 from graphs import DATA
 from safetensors.torch import load_file
 
-PICTURES = load_file(DATA / "frozen" / "0.1.0.safetensors")
+PICTURES = {
+    name: picture
+    for release in released.RELEASES
+    for name, picture in load_file(DATA / "frozen" / f"{release}.safetensors").items()
+}
 
 
 @pytest.mark.parametrize("settings", released.SETTINGS)
-def test_settings_saved_with_the_first_release_draw_what_they_drew(settings):
+def test_settings_saved_with_a_release_draw_what_they_drew(settings):
     # A picture that depends on ComfyUI's own noise or windows is stored for each version, and holds on a CPU only.
     version = f" @ {comfyui_version.__version__}" * (model_management.get_torch_device().type == "cpu")
     errors = {}

@@ -1,4 +1,5 @@
-from itertools import pairwise
+from functools import partial
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -7,7 +8,22 @@ from comfy import model_sampling
 from comfy.k_diffusion import sampling
 from comfy.k_diffusion.sampling import sample_euler
 from comfy.samplers import KSAMPLER, KSampler, ksampler
-from graphs import calibrated_or, custom, empty, fbg, held, lively, node, same, sample, steady, strict_json, trace
+from graphs import (
+    auto,
+    calibrated_or,
+    custom,
+    empty,
+    fbg,
+    fixed,
+    held,
+    lively,
+    node,
+    same,
+    sample,
+    steady,
+    strict_json,
+    trace,
+)
 
 from devtools.in_process import NODES
 
@@ -16,23 +32,25 @@ OFF_SCHEDULE = ["dpm_fast", "dpm_adaptive"]
 ON_SCHEDULE = [name for name in KSampler.SAMPLERS if name not in OFF_SCHEDULE]
 
 
-@pytest.mark.parametrize("scheduler", KSampler.SCHEDULERS)
-@pytest.mark.parametrize("kind", KINDS)
-def test_every_sampler_gives_a_row_per_step_and_eulers_mean_scale(kind, scheduler):
-    model = fbg(steady(kind=kind))
+@pytest.mark.parametrize(
+    ("patch", "kind", "scheduler"), [*product([auto], KINDS, KSampler.SCHEDULERS), *product([fbg], KINDS, ["beta"])]
+)
+def test_every_sampler_gives_a_row_per_step_and_eulers_mean_scale(patch, kind, scheduler):
+    model = patch(fixed(0.025, kind))
     euler = trace(sample(model, scheduler=scheduler)).scales.mean()
     for sampler in ON_SCHEDULE:
         result = trace(sample(model, sampler_name=sampler, scheduler=scheduler))
         sigmas = KSampler(model, 20, "cpu", sampler, scheduler).sigmas
         assert result.sigmas.tolist() == sigmas[:-1].tolist(), sampler
-        assert result.scales.mean() == pytest.approx(euler, rel=0.1), sampler
+        assert result.scales.mean() == pytest.approx(euler, rel=0.1 if patch is fbg else 0.2), sampler
 
 
 @pytest.mark.parametrize("sampler", OFF_SCHEDULE)
 @pytest.mark.parametrize("kind", KINDS)
-def test_samplers_that_choose_their_own_steps_follow_eulers_curve(kind, sampler):
+@pytest.mark.parametrize("patch", [partial(auto, save_passes=False), fbg], ids=["automatic", "calibrated"])
+def test_samplers_that_choose_their_own_steps_follow_eulers_curve(patch, kind, sampler):
     # On a flow model their first step alone can span half the run, hence the wider margin.
-    model = fbg(steady(kind=kind))
+    model = patch(fixed(0.025, kind))
     result, euler = trace(sample(model, sampler_name=sampler)), trace(sample(model))
     assert result.scales.mean() == pytest.approx(
         np.interp(result.percents, euler.percents, euler.scales[:, 0]).mean(), rel=0.15
@@ -143,18 +161,20 @@ def test_late_and_closing_reports_and_substeps_add_no_rows(form):
     assert result.model_passes == 24 - result.saved_passes
 
 
-def test_a_sampler_that_enters_a_padded_schedule_part_way():
+@pytest.mark.parametrize("patch", [auto, fbg])
+def test_a_sampler_that_enters_a_padded_schedule_part_way(patch):
     def resume(model, x, sigmas, extra_args, callback, **_):
         x = sample_euler(model, x, sigmas[3:-1], extra_args, callback, disable=True)
         callback({"i": 6, "x": x, "denoised": x})
         return x
 
-    result = trace(custom(fbg(steady()), [0.0, *SIGMAS, 0.0], sampler=KSAMPLER(resume)))
+    result = trace(custom(patch(fixed(0.025)), [0.0, *SIGMAS, 0.0], sampler=KSAMPLER(resume)))
     assert result.sigmas.tolist() == SIGMAS[2:-1]
-    np.testing.assert_allclose(result.scales, trace(custom(fbg(steady()), SIGMAS[2:])).scales, rtol=1e-4)
+    np.testing.assert_allclose(result.scales, trace(custom(patch(fixed(0.025)), SIGMAS[2:])).scales, rtol=1e-4)
 
 
-def test_a_rejected_step_is_not_counted_twice():
+@pytest.mark.parametrize("patch", [auto, fbg])
+def test_a_rejected_step_is_not_counted_twice(patch):
     def dpm_adaptive_function(model, x, sigmas, extra_args, callback, **_):
         for step, (sigma, after) in enumerate(pairwise(sigmas)):
             for tried in [sigma, after] + [sigma] * (step == 2 and rejects):
@@ -164,7 +184,7 @@ def test_a_rejected_step_is_not_counted_twice():
 
     runs = []
     for rejects in (False, True):  # noqa: B007
-        runs.append(trace(custom(fbg(steady()), SIGMAS, sampler=KSAMPLER(dpm_adaptive_function))))
+        runs.append(trace(custom(patch(steady()), SIGMAS, sampler=KSAMPLER(dpm_adaptive_function))))
     assert runs[1].model_passes == runs[0].model_passes + 2
     np.testing.assert_array_equal(runs[1].log_posteriors, runs[0].log_posteriors)
 

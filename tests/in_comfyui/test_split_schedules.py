@@ -6,9 +6,26 @@ import numpy as np
 import pytest
 import torch
 from comfy.nested_tensor import NestedTensor
-from graphs import calibrated_or, custom, empty, fbg, first_half, lively, node, same, sample, second_half, steady, trace
+from graphs import (
+    auto,
+    calibrated_or,
+    custom,
+    empty,
+    fbg,
+    first_half,
+    fixed,
+    lively,
+    node,
+    same,
+    sample,
+    second_half,
+    steady,
+    trace,
+)
 
 from devtools.in_process import NODES, pack_module
+
+BOTH_LAWS = pytest.mark.parametrize("ours", [auto, fbg])
 
 
 @pytest.mark.parametrize("kind", ["eps", "v", "flow"])
@@ -26,17 +43,19 @@ def test_ten_and_ten_with_a_second_model_is_the_same_curve_as_twenty(kind, setti
     assert (trace(split).model_passes, trace(split).notes) == (expected.model_passes, ())
 
 
-def test_two_continuations_of_one_first_half_do_not_touch_each_other():
-    model = fbg(lively())
+@BOTH_LAWS
+def test_two_continuations_of_one_first_half_do_not_touch_each_other(ours):
+    model = ours(lively())
     half = first_half(model)
     once = second_half(model, half)
-    second_half(fbg(steady(0.2)), half)
+    second_half(ours(steady(0.2)), half)
     same(second_half(model, half), once, 0)
     assert len(trace(half).scales) == 10
 
 
-def test_split_sigmas_continue_too():
-    model = fbg(lively("flow"))
+@pytest.mark.parametrize("ours", [lambda model: auto(model, save_passes=False), fbg], ids=["automatic", "calibrated"])
+def test_split_sigmas_continue_too(ours):
+    model = ours(lively("flow"))
     sigmas = node("BasicScheduler", model=model, scheduler="simple")
     result = custom(model, sigmas[:8])
     result = custom(model, sigmas[7:15], result, add_noise=False)
@@ -92,8 +111,9 @@ def test_two_unguided_first_halves_keep_their_own_posteriors():
     assert trace(slow).stages[0].guidance.feedback.ramp_percent == 1
 
 
-def test_a_saved_and_loaded_latent_starts_afresh_whatever_ran_before():
-    model = fbg(lively())
+@BOTH_LAWS
+def test_a_saved_and_loaded_latent_starts_afresh_whatever_ran_before(ours):
+    model = ours(lively())
     half = first_half(model)
     (file,) = NODES["SaveLatent"]().save(half, "half")["ui"]["latents"]
     assert Path(folder_paths.get_output_directory(), file["filename"]).exists()
@@ -106,11 +126,12 @@ def test_a_saved_and_loaded_latent_starts_afresh_whatever_ran_before():
     same(second_half(model, loaded), before, 0)
 
 
-def test_a_latent_edited_in_place_starts_afresh():
-    half = first_half(fbg(lively()))
+@BOTH_LAWS
+def test_a_latent_edited_in_place_starts_afresh(ours):
+    half = first_half(ours(lively()))
     with torch.inference_mode():
         half["samples"][..., 0] += 1
-    assert len(trace(second_half(fbg(lively()), half)).scales) == 10
+    assert len(trace(second_half(ours(lively()), half)).scales) == 10
 
 
 def test_a_first_half_is_continued_after_any_number_of_other_runs():
@@ -124,8 +145,17 @@ def test_a_first_half_is_continued_after_any_number_of_other_runs():
 
 
 @pytest.mark.skipif("LTXVDualCFGGuider" not in NODES, reason="this ComfyUI cannot sample a packed latent without noise")
-def test_audio_packed_with_video_continues_through_its_own_latent_only():
-    model = fbg(lively("flow"))
+@BOTH_LAWS
+def test_audio_packed_with_video_continues_through_its_own_latent_only(ours):
+    model = ours(lively("flow"))
     half = first_half(model, {"samples": NestedTensor([torch.zeros(2, 4, 3, 4, 4), torch.zeros(2, 4, 10)])})
     copy = {"samples": NestedTensor([part.clone() for part in half["samples"].unbind()])}
     assert [len(trace(second_half(model, latent)).scales) for latent in (half, copy)] == [20, 10]
+
+
+@pytest.mark.parametrize(("first", "second"), [(auto, fbg), (fbg, auto)])
+def test_samplers_with_different_laws_give_one_trace(first, second):
+    model = fixed(0.016, "flow")
+    result = trace(second_half(second(model), first_half(first(model))))
+    assert (len(result.scales), result.notes) == (20, ())
+    assert result.scales[10, 0] == pytest.approx(7, rel=0.1)

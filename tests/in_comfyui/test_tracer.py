@@ -16,6 +16,7 @@ from graphs import (
     empty,
     fbg,
     first_half,
+    fixed,
     lively,
     node,
     sample,
@@ -41,8 +42,8 @@ def test_outputs_follow_the_contract():
     assert (plot.ndim, plot.shape[-1], plot.max() <= 1) == (4, 3, True)
     assert content["format"] == 1
     lists = [content[key] for key in ("sigmas", "percent", "ceiling", "in_interval", "skipped", "negative")]
-    lists += [image[key] for image in content["samples"] for key in ("scale", "log_posterior", "gap")]
-    assert [len(values) for values in lists] == [12] * 12
+    lists += [image[key] for image in content["samples"] for key in ("scale", "log_posterior", "gap", "lead")]
+    assert [len(values) for values in lists] == [12] * 14
     assert scales == pytest.approx(
         [(a + b) / 2 for a, b in zip(*(s["scale"] for s in content["samples"]), strict=True)]
     )
@@ -175,13 +176,12 @@ def test_without_matplotlib_it_gives_its_outputs_and_says_what_to_install(monkey
 
 def test_the_summary_says_what_was_saved_and_where_guidance_was_held_back(caplog):
     with caplog.at_level("INFO"):
-        result = sample(auto(steady(0.0, "flow")), cfg=4.0)
-    # With no push, the share rises from 1/18 to 1 in four steps, by the same factor each.
-    mean = (20 + 3 * (18**-0.75 + 18**-0.5 + 18**-0.25 + 11)) / 20
-    saved = f"Mean scale {mean:.2f}. Saved 13 of 40 model passes (32%), with the negative estimated in 7 steps."
+        result = sample(auto(fixed(0.01)), cfg=7.0)
+    # The last step has a push of 0.05 / 0.01, and nothing left to lead.
+    saved = "Mean scale 6.95. Saved 13 of 40 model passes (32%), with the negative estimated in 13 steps."
     assert summary(result) == (
-        f"{saved} Guidance was held back in steps 1 to 3, as low as 1.3 where cfg is 4. Full cfg in steps 4 to 14. "
-        "Unguided in steps 15 to 20. Measured gap 0.0000."
+        f"{saved} Guidance was held back in step 20, as low as 6.0 where cfg is 7. Full cfg in steps 1 to 19. "
+        "Measured gap 0.0100."
     )
     assert caplog.messages[-1] == f"Feedback Guidance, 20 steps: {saved}"
 
@@ -193,9 +193,23 @@ def test_an_ordinary_run_gets_no_note_and_no_advice(patch, inputs):
     assert summary(result).endswith("Measured gap 0.0320.")
 
 
-def test_the_plot_tells_the_three_kinds_of_step_apart():
-    figure = pack_module("fbg.plot").plot([("", trace(sample(auto(steady(kind="flow")))))])
-    bars = [[path.vertices[0, 0] + 0.5 for path in bar.get_paths()] for bar in figure.axes[0].collections]
-    assert bars == [list(range(1, 14, 2)), list(range(2, 15, 2)), [15]]
+def test_the_plot_shows_the_lead_and_tells_the_three_kinds_of_step_apart():
+    result = trace(sample(node("FBGApply", model=steady(kind="flow"), end_percent=0.7)))
+    figure = pack_module("fbg.plot").plot([("", result)])
+    band, *strips = figure.axes[0].collections
+    bars = [[path.vertices[0, 0] + 0.5 for path in bar.get_paths()] for bar in strips]
+    assert bars == [[1, 3, 5, 7, 10, 13], [2, 4, 6, 8, 11, 14], [15]]
+    edges = sorted(height for step, height in band.get_paths()[0].vertices if step == 5)
+    assert edges == pytest.approx([result.scales[4, 0] - result.leads[4, 0], result.scales[4, 0]])
     names = [text.get_text() for text in figure.legends[0].get_texts()]
-    assert names[-3:] == ["negative measured", "negative estimated", "unguided"]
+    assert names[1:] == ["lead", "sampler's cfg", "negative measured", "negative estimated", "unguided"]
+
+
+def test_the_lead_is_the_last_key_and_column():
+    result = sample(auto(lively()), empty(2, 4, 8, 8))
+    *_, text, table, _ = outputs("FBGTracer", latent=result)
+    assert table.startswith("image,step,sigma,percent,ceiling,scale,log_posterior,gap,negative,lead\n")
+    leads = [image["lead"] for image in strict_json(text)["samples"]]
+    assert [float(row["lead"]) for row in csv.DictReader(io.StringIO(table))] == leads[0] + leads[1]
+    assert leads == trace(result).leads.T.tolist()
+    assert max(leads[0]) > 1

@@ -37,7 +37,7 @@ def scales(guidance, cfg, kind, schedule, gaps):
 def test_the_scale_is_finite_and_between_one_and_cfg(guidance, cfg, kind, schedule, gaps):
     result = scales(guidance, cfg, kind, schedule, gaps)
     assert result.shape == (len(schedule) - 1, 2)
-    assert ((result >= 1) & (result <= cfg)).all()
+    assert ((result >= 1) & (result <= cfg + 1e-9)).all()
 
 
 @given(

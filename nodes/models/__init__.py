@@ -1,0 +1,1 @@
+"""The playground's networks as ordinary ComfyUI MODELs."""
