@@ -36,7 +36,7 @@ def main() -> int:
     if arguments.command == "compare":
         parser.error("compare comes first, and takes --server URL in place of --comfyui")
     python, comfyui = prepare(arguments.comfyui, with_tools=arguments.command not in ("demo", "serve"))
-    variables = {COMFYUI_VARIABLE: str(comfyui), **(STEADY_MEMORY if arguments.command == "speed" else {})}
+    variables = {COMFYUI_VARIABLE: str(comfyui), **(STEADY_MEMORY if arguments.command in ("bench", "speed") else {})}
     return run(python, arguments.command, passed_on, ROOT, variables)
 
 

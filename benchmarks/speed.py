@@ -85,9 +85,8 @@ def overhead(seconds: float, sizes: dict[str, tuple[int, ...]]) -> str:
         runs = [sampler(model, (batch, *sizes[name]), 1) for model in (stock, *models.values())]
         assert runs[0]()["samples"].shape[1:] == sizes[name]
         base, *ours = timed(runs, seconds, 3)
-        rows.append(
-            [name, batch, f"{1000 * statistics.median(base) / 20:.2f}", *(f"{ratio(each, base):.2f}" for each in ours)]
-        )
+        step = 1000 * statistics.median(base) / 20
+        rows.append([name, batch, f"{step:.2f}", *(f"{(ratio(each, base) - 1) * step:+.2f}" for each in ours)])
     return table(["Latent", "Batch", "Stock, ms a step", *models], rows)
 
 

@@ -1,1 +1,1 @@
-"""Picture quality against model passes, on the demo model and the scene model."""
+"""Picture quality and prompt following against model passes, on three small models."""

@@ -1,4 +1,4 @@
-"""Scores Feedback Guidance and its rivals on two models, and writes the results into the docs."""
+"""Scores Feedback Guidance and its rivals on three models, and writes the results into the docs."""
 
 import argparse
 import time
@@ -8,10 +8,12 @@ from devtools.environment import ROOT
 from fbg.playground.fashion.data import DEBIAN_FOLDER
 
 from ..report import machine, workers, write_sections
-from .figures import save_figures
+from .figures import save_plot
 from .lab import Plan
-from .measure import CFGS, QUICK, SMOKE, measure
-from .tables import main_tables, sections
+from .measure import QUICK, SAMPLERS, SMOKE, measure
+from .reading import Runs
+from .subjects import SUBJECTS
+from .tables import main_table, save_csv, sections
 
 
 def main() -> None:
@@ -27,13 +29,15 @@ def main() -> None:
     args.output.mkdir(parents=True, exist_ok=True)
     plan = Plan(args.data, args.output, **QUICK if args.quick else SMOKE if args.smoke else {})
     with workers() as pool:
-        results = measure(pool, plan, CFGS[:1] if args.smoke else CFGS, only_main=args.quick)
+        results = measure(pool, plan, only_main=args.quick)
+    subjects = [Runs(results, subject) for subject in SUBJECTS]
     if args.quick:
-        print(main_tables(results))
+        print(main_table(subjects, SAMPLERS[:1]))
     else:
-        texts = sections(results)
+        texts, docs = sections(subjects), ROOT / "docs"
         print(*texts.values(), sep="")
-        save_figures(results, args.output if args.smoke else ROOT / "docs" / "images")
+        save_plot(subjects, (args.output if args.smoke else docs / "images") / "trade-off.png")
+        save_csv(subjects, (args.output if args.smoke else docs) / "benchmarks.csv")
         if not args.smoke:
             write_sections(texts)
     print(f"{(time.monotonic() - started) / 60:.1f} minutes on {machine()}")

@@ -22,9 +22,10 @@ class Classifier(nn.Sequential):
         super().__init__(*blocks, nn.Flatten(), nn.Linear(96 * 16, 128), nn.ReLU(), nn.Linear(128, sum(_SIZES)))
 
     def follows(self, pictures: Tensor, labels: Tensor) -> Tensor:
-        """[B]: whether the item, its colour and the background are all as asked."""
+        """[B]: whether the item, its colour and the background are as asked, where they are named."""
         read = torch.stack([scores.argmax(1) for scores in self(pictures).split(_SIZES, dim=1)], dim=1)
-        return (read == labels[:, : prompts.NAME]).all(dim=1)
+        asked = labels[:, : prompts.NAME]
+        return ((read == asked) | (asked == prompts.UNSAID)).all(dim=1)
 
 
 def losses(classifier: Classifier, generator: Generator) -> Iterator[Tensor]:

@@ -1,57 +1,49 @@
-"""The benchmark's figures."""
+"""The benchmark's plot: distance against following, as a curve over cfg for each method and model."""
 
 from pathlib import Path
 from typing import Any
 
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
 from fbg import canvas
 
-from .measure import Result
-from .methods import OURS, RIVALS
-from .subjects import SUBJECTS
-from .tables import error, pick
+from .methods import CFG, OURS, RIVALS
+from .reading import Runs
 
-_MARKERS = dict(zip(RIVALS, "osD^vP<>X", strict=True))
-
-
-def save_figures(results: list[Result], folder: Path) -> None:
-    _trade_off(results).savefig(folder / "trade-off.png", dpi=80)
-    _curves(results).savefig(folder / "scale-by-difficulty.png", dpi=80)
-
-
-def _trade_off(results: list[Result]) -> Figure:
-    figure = canvas.new_figure(13, 6.5)
-    legend: dict[str, Any] = {}
-    for axes, subject in zip(figure.subplots(1, 2), SUBJECTS, strict=True):
-        ours = pick(results, "main", subject)[0].scores
-        for row in pick(results, "main", subject) + pick(results, "ceilings", subject):
-            name, scores, is_ceiling = row.method.name, row.scores, row.table == "ceilings"
-            colour = canvas.COLOURS[0 if name == OURS else 2 if is_ceiling else 1]
-            is_hollow = not is_ceiling and row.method.values["cfg"] > 4
-            line = axes.errorbar(
-                scores["distance"][0], 100 * scores["hard"][0], 100 * error(scores["hard"], ours["hard"]),
-                error(scores["distance"], ours["distance"]), marker=_MARKERS.get(name, "*" if name == OURS else "h"),
-                markersize=20 if name == OURS else 10, color=colour, markerfacecolor="none" if is_hollow else colour,
-                elinewidth=0.7, linestyle="none",
-            )[0]  # fmt: skip
-            legend.setdefault("tuned " * is_ceiling + name, line)
-        canvas.style(axes, "distance (lower is better)", "hard prompts followed, %")
-        axes.set_title(f"{subject} model (hollow: cfg 8)", color=canvas.INK, size=canvas.FONT_SIZE)
-    canvas.add_legend(figure, [(line, name) for name, line in legend.items()], 4)
-    return figure
+_LOOKS: dict[str, dict[str, Any]] = {
+    OURS: {"color": canvas.COLOURS[0], "linewidth": 4, "marker": "o", "markersize": 10, "zorder": 4},
+    CFG: {"color": canvas.COLOURS[1], "linewidth": 4, "marker": "o", "markersize": 10, "zorder": 3},
+    **{
+        name: {"color": colour, "linewidth": 1.2, "marker": marker, "markersize": 6}
+        for name, marker, colour in zip(RIVALS, "sD^vP<>Xh", (*canvas.COLOURS[2:], *[canvas.FAINT] * 3), strict=True)
+    },
+}
 
 
-def _curves(results: list[Result]) -> Figure:
-    figure = canvas.new_figure(13, 4.6)
-    for axes, subject in zip(figure.subplots(1, 2), SUBJECTS, strict=True):
-        ours = [row for row in pick(results, "main", subject) if row.method.name == OURS][-1]
-        lines = [
-            (axes.plot(range(1, len(curve) + 1), curve, color=colour, lw=2.5)[0], f"{group} prompts")
-            for (group, curve), colour in zip(ours.scores["curves"].items(), canvas.COLOURS, strict=False)
-        ]
-        axes.locator_params("x", integer=True)
-        canvas.style(axes, "step", "mean scale")
-        axes.set_title(f"{subject} model, cfg {ours.method.values['cfg']:g}", color=canvas.INK, size=canvas.FONT_SIZE)
-    canvas.add_legend(figure, lines, 3)
-    return figure
+def save_plot(subjects: list[Runs], path: Path) -> None:
+    figure = canvas.new_figure(16, 8)
+    for axes, runs in zip(figure.subplots(1, len(subjects), squeeze=False).flat, subjects, strict=True):
+        lines = [(_curve(axes, runs, name), name) for name in _LOOKS]
+        axes.set_yscale("log")
+        axes.yaxis.set(
+            major_locator=LogLocator(subs=(1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)), major_formatter=ScalarFormatter(),
+            minor_formatter=NullFormatter(),
+        )  # fmt: skip
+        canvas.style(axes, "prompts followed, % (right is better)", "distance (lower is better)")
+        axes.set_title(f"{runs.subject.title()} model", color=canvas.INK, size=canvas.FONT_SIZE)
+    canvas.add_legend(figure, lines, 6)
+    figure.savefig(path, dpi=80)
+
+
+def _curve(axes: Axes, runs: Runs, name: str) -> Any:
+    """Ours and CFG's are marked with their cfgs."""
+    methods = [method for method in runs.curve(name) if method.cfg > 1]
+    points = [(100 * runs.figure(each, "follows")[0], runs.figure(each, "distance")[0]) for each in methods]
+    for method, point in zip(methods, points, strict=True):
+        if name in (OURS, CFG):
+            axes.annotate(
+                f"{method.cfg:g}", point, (9, -15) if name == OURS else (-14, 9), textcoords="offset points",
+                color=_LOOKS[name]["color"], size=canvas.FONT_SIZE - 1, weight="bold", zorder=5,
+            )  # fmt: skip
+    return axes.plot(*zip(*points, strict=True), **_LOOKS[name])[0]

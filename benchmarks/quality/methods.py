@@ -2,72 +2,75 @@
 
 from typing import Any, NamedTuple
 
-from . import rivals
+from . import controls, rivals
 
-OURS, EVERY_NEGATIVE, REPLAY = "Feedback Guidance", "the same, save_passes off", "its mean curve, replayed"
-FEWER_STEPS, UNGUIDED = "CFG, fewer steps", "no guidance"
-_NODES: dict[str, tuple[str, dict[str, Any]]] = {
-    OURS: ("FBGAuto", {}),
-    EVERY_NEGATIVE: ("FBGAuto", {"save_passes": False}),
-    "APG": ("APG", {}),
-    "RescaleCFG": ("RescaleCFG", {}),
-    "CFGZeroStar": ("CFGZeroStar", {}),
-    "Apply FBG (Paper)": ("FBGPaper", {}),
-}
+OURS, CFG, FEWER_STEPS = "Feedback Guidance", "CFG", "CFG, fewer steps"
+NO_LEAD, REPLAY, EVERY_NEGATIVE = "lead switched off", "mean curves replayed", "save_passes off"
+PAPER, TUNED_LIG = "Apply FBG (Paper)", "LIG, tuned"
+_NODES = {OURS: "FBGAuto", EVERY_NEGATIVE: "FBGAuto", PAPER: "FBGPaper"}
+_STOCK = ("APG", "RescaleCFG", "CFGZeroStar")
 _OWN: dict[str, Any] = {
     "MAMBO-G": rivals.MamboG,
     "Adaptive Guidance": rivals.AdaptiveGuidance,
     "held negative": rivals.HeldNegative,
 }
-RIVALS = ("CFG", FEWER_STEPS, "APG", "RescaleCFG", "CFGZeroStar", *_OWN, "Apply FBG (Paper)")
+_CONTROLS: dict[str, Any] = {NO_LEAD: controls.without_lead, REPLAY: controls.replayed}
+RIVALS = (TUNED_LIG, PAPER, *_STOCK, *_OWN, FEWER_STEPS)
 
-# Each knob's values, and where the search starts.
-_SCALES = (1.2, 1.4, 1.6, 1.8, 2.0, 2.3, 2.6, 3.0, 3.5, 4.0, 5.0, 6.0, 8.0, 10.0, 13.0, 17.0, 22.0)
-_TWENTIETHS = tuple(round(step / 20 - 0.01, 2) for step in range(1, 21))
-GRIDS: dict[str, dict[str, tuple[tuple[float, ...], float]]] = {
-    "CFG": {"cfg": (_SCALES, 2.0)},
-    "LIG": {"cfg": (_SCALES, 6.0), "start": ((0.0, *_TWENTIETHS[:-1]), 0.34), "end": (_TWENTIETHS, 0.59)},
-}
-
-# As the paper's Table 1. Each row's settings are the best of a ten-trial search on the demo model.
-PAPER_TABLE = {
-    "euler_ancestral": {
-        "CFG": {"cfg": 2.0},
-        "LIG": {"cfg": 8.29, "start": 0.42, "end": 0.57},
-        "FBG_pure": {"cfg": 7.68, "t0": 0.59, "t1": 0.38, "base_cfg": 1.0},
-        "FBG_CFG": {"cfg": 5.39, "t0": 0.71, "t1": 0.44, "base_cfg": 1.12},
-        "FBG_LIG": {"cfg": 7.18, "t0": 0.67, "t1": 0.35, "base_cfg": 3.05, "start": 0.52, "end": 0.62},
-    },
-    "euler": {
-        "CFG": {"cfg": 2.14},
-        "LIG": {"cfg": 10.26, "start": 0.44, "end": 0.57},
-        "FBG_pure": {"cfg": 6.27, "t0": 0.66, "t1": 0.42, "base_cfg": 1.0},
-        "FBG_CFG": {"cfg": 6.91, "t0": 0.71, "t1": 0.43, "base_cfg": 1.27},
-        "FBG_LIG": {"cfg": 7.68, "t0": 0.59, "t1": 0.38, "base_cfg": 3.49, "start": 0.34, "end": 0.48},
-    },
+# The intervals with the lowest distance that a search on other seeds found.
+TUNED_INTERVALS = {
+    "demo": {"start": 0.39, "end": 0.69},
+    "scenes": {"start": 0.34, "end": 0.54},
+    "photos": {"start": 0.29, "end": 0.79},
 }
 
 
 class Method(NamedTuple):
     name: str
-    values: dict[str, Any]  # cfg, and the knobs of a tuned method
+    cfg: float
+    knobs: dict[str, Any] = {}  # noqa: RUF012
     sampler: str = "euler"
+    steps: int = 20
 
-    def steps(self, usual: int) -> int:
+    @property
+    def is_ours(self) -> bool:
+        return self.name in (OURS, EVERY_NEGATIVE, *_CONTROLS)
+
+    @property
+    def steps_taken(self) -> int:
         """Fewer steps get 70% of the passes, which is a little more than Feedback Guidance takes."""
-        return round(0.7 * usual) if self.name == FEWER_STEPS else usual
+        return round(0.7 * self.steps) if self.name == FEWER_STEPS else self.steps
 
     def patched(self, model: Any) -> tuple[Any, rivals.Rival | None]:
-        from devtools.in_process import node
+        from devtools.in_process import node, pack_module
 
-        values = self.values
-        if self.name in _OWN or self.name == REPLAY:
-            rival = rivals.Replay(values["scales"], values["cfg"]) if self.name == REPLAY else _OWN[self.name]()
+        if self.name in _OWN:
+            rival = _OWN[self.name]()
             return rival.added_to(model), rival
-        if self.name in _NODES:
-            model = node(_NODES[self.name][0], model=model, **_NODES[self.name][1])
-        if "t0" in values:
-            model = node("FBGPaper", model=model, pi=0.999, **{knob: values[knob] for knob in ("t0", "t1", "base_cfg")})
-        if "start" in values:
-            model = node("FBGInterval", model=model, start=values["start"], end=values["end"])
-        return model, None
+        if self.name in _CONTROLS:
+            settings = _CONTROLS[self.name](**self.knobs)
+            return pack_module("nodes.host.patch").with_guidance(model, self.name, "feedback", settings), None
+        knobs = dict(self.knobs)
+        if "start" in knobs:
+            model = node("FBGInterval", model=model, start=knobs.pop("start"), end=knobs.pop("end"))
+        kind = self.name if self.name in _STOCK else "FBGPaper" if knobs.keys() >= {"t0"} else _NODES.get(self.name)
+        return node(kind, model=model, **knobs) if kind else model, None
+
+
+def _paper(name: str, sampler: str, cfg: float, *values: float) -> Method:
+    knobs = dict(zip(("t0", "t1", "base_cfg", "start", "end"), values, strict=False))
+    return Method(name, cfg, {"pi": 0.999, **knobs}, sampler)
+
+
+# As the paper's Table 1. Each row's settings are the best of a ten-trial search on the demo model.
+PAPER_TABLE = [
+    Method(CFG, 2.0, {}, "euler_ancestral"),
+    Method("LIG", 8.29, {"start": 0.42, "end": 0.57}, "euler_ancestral"),
+    _paper("FBG_pure", "euler_ancestral", 7.68, 0.59, 0.38, 1.0),
+    _paper("FBG_CFG", "euler_ancestral", 5.39, 0.71, 0.44, 1.12),
+    _paper("FBG_LIG", "euler_ancestral", 7.18, 0.67, 0.35, 3.05, 0.52, 0.62),
+    Method("LIG", 10.26, {"start": 0.44, "end": 0.57}),
+    _paper("FBG_pure", "euler", 6.27, 0.66, 0.42, 1.0),
+    _paper("FBG_CFG", "euler", 6.91, 0.71, 0.43, 1.27),
+    _paper("FBG_LIG", "euler", 7.68, 0.59, 0.38, 3.49, 0.34, 0.48),
+]

@@ -1,4 +1,4 @@
-"""The rivals and controls that ComfyUI has no node for. Each turns ComfyUI's two predictions into the two to mix."""
+"""The rivals that ComfyUI has no node for. Each turns ComfyUI's two predictions into the two to mix."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -77,17 +77,3 @@ class HeldNegative(Rival):
         if real is not None:
             self._held = (positive - real) / sigma
         return positive - sigma * self._held
-
-
-class Replay(Rival):
-    """One scale for each step, the same for every image."""
-
-    def __init__(self, scales: list[float], cfg: float) -> None:
-        super().__init__()
-        self._shares = [(scale - 1) / (cfg - 1) for scale in scales]
-
-    def wants_negative(self) -> bool:
-        return self._shares[self.step] > 0
-
-    def negative(self, x: Tensor, sigma: float, positive: Tensor, real: Tensor | None) -> Tensor:
-        return positive if real is None else positive.lerp(real, self._shares[self.step])

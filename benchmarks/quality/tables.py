@@ -1,144 +1,158 @@
-"""The benchmark's tables. Every figure has the jackknife error of its difference from one row, on the same noise."""
+"""The benchmark's tables. Every ± is the jackknife error of a comparison on the same noise."""
 
-import math
-from collections.abc import Iterable, Sequence
+import csv
+from itertools import product
+from pathlib import Path
 
-import numpy as np
+from fbg.measure import Floats
 
 from ..report import settings_text, table
-from .measure import Result
-from .methods import EVERY_NEGATIVE, OURS, REPLAY
+from .measure import CFGS, OPPOSED_CFGS, OTHER_SETTINGS, SAMPLERS, STRENGTHS
+from .methods import CFG, EVERY_NEGATIVE, NO_LEAD, OURS, REPLAY, RIVALS, Method
+from .reading import Runs, error
 
-# Each figure's heading, format and factor, and whether more is better.
-FIGURES = {
-    "distance": ("Distance ↓", ".1f", 1, False),
-    "common": ("Follows common, % ↑", ".1f", 100, True),
-    "hard": ("Follows hard, % ↑", ".1f", 100, True),
-    "memorised": ("Memorised error ↓", ".1f", 1, False),
-    "recall": ("Recall, % ↑", ".0f", 100, True),
-    "precision": ("Precision, % ↑", ".0f", 100, True),
-}
-USUAL = list(FIGURES)[:5]
-_WORDS = {"distance": "distance", "common": "common prompts", "hard": "hard prompts", "memorised": "memorised error"}
-_WORDS |= {"recall": "recall"}
+_FIGURES = ("distance", "follows", "follows usual", "leaks", "memorised error", "precision", "recall")
 
 
-def error(values: Sequence[float], other: Sequence[float] | None = None) -> float:
-    """Of a figure, or of its difference from another on the same blocks."""
-    replicates = np.array(values[1:]) - (other[1:] if other else 0)
-    return float(replicates.std() * (len(replicates) - 1) ** 0.5)
+def main_table(subjects: list[Runs], samplers: tuple[str, ...]) -> str:
+    def row(runs: Runs, sampler: str, cfg: float) -> list[str]:
+        ours, plain = Method(OURS, cfg, {}, sampler), Method(CFG, cfg, {}, sampler)
+        distance, equal = runs.figure(ours, "distance"), runs.distance_of(CFG, ours)
+        best = runs.best_of_cfg(sampler)
+        return [
+            f"{runs.subject.title()}, `{sampler}`, cfg {cfg:g}",
+            " / ".join(f"{100 * runs.figure(each, 'follows')[0]:.0f}" for each in (ours, plain)),
+            _percent(runs.kept(ours)),
+            f"{distance[0]:.1f}",
+            f"{runs.figure(plain, 'distance')[0]:.1f}",
+            *(f"{other[0]:.1f} ± {error(other - distance):.1f}" for other in (equal, best)),
+        ]
 
-
-def pick(results: Iterable[Result], table: str | None, subject: str, cfg: float | None = None) -> list[Result]:
-    return [
-        each
-        for each in results
-        if table in (None, each.table) and each.subject == subject and cfg in (None, each.method.values.get("cfg"))
+    header = [
+        "",
+        "Follows, %: ours / CFG",
+        "Gain kept, %",
+        "Our distance",
+        "CFG's: same cfg",
+        "Equal following",
+        "Best",
     ]
+    return table(header, (row(*each) for each in product(subjects, samplers, CFGS)))
 
 
-def main_tables(results: list[Result]) -> str:
-    return "".join(
-        f"**{subject.title()} model, cfg {cfg:g}**\n\n" + _table([(each.method.name, each) for each in rows])
-        for subject, cfg, rows in _main_groups(results)
-    )
-
-
-def sections(results: list[Result]) -> dict[str, str]:
+def sections(subjects: list[Runs]) -> dict[str, str]:
     """By the name of their place in the docs."""
-    ceilings = controls = ""
-    for subject in dict.fromkeys(each.subject for each in results):
-        ours = [each for each in pick(results, "main", subject) if each.method.name == OURS]
-        others = pick(results, "controls", subject)
-        ceilings += f"**{subject.title()} model**\n\n" + _named(
-            [*ours, *pick(results, "ceilings", subject), *others[-2:]]
-        )
-        for each in ours:
-            cfg = each.method.values["cfg"]
-            same = {other.method.name: other for other in pick(others, None, subject, cfg)}
-            rows = [("feedback", same[EVERY_NEGATIVE]), ("replayed", same[REPLAY]), ("feedback, with reuse", each)]
-            controls += f"**{subject.title()} model, cfg {cfg:g}**\n\n" + _table(rows)
-    both = [pick(results, "ceilings", "demo")[-1], pick(results, "main", "demo")[0], *pick(results, "samplers", "demo")]
     return {
-        "headline": _headline(results),
-        "main": main_tables(results),
-        "wins": _wins(results),
-        "ceilings": ceilings,
-        "controls": controls,
-        "samplers": _by_sampler(both, USUAL[:3]),
-        "paper": _by_sampler(pick(results, "paper", "demo"), ["distance", "precision", "recall", "common"]),
+        "headline": _headline(subjects),
+        "main": main_table(subjects, SAMPLERS),
+        "elsewhere": _elsewhere(subjects),
+        "controls": _controls(subjects),
+        "wins": _wins(subjects),
     }
 
 
-def _main_groups(results: list[Result]) -> list[tuple[str, float, list[Result]]]:
-    """Feedback Guidance is each group's first row."""
-    firsts = [(each.subject, each.method.values["cfg"]) for each in results if each.table == "main"]
-    return [(subject, cfg, pick(results, "main", subject, cfg)) for subject, cfg in dict.fromkeys(firsts)]
+def save_csv(subjects: list[Runs], path: Path) -> None:
+    """Every run, with each figure's own standard error."""
+    columns = ["model", "method", "cfg", "settings", "sampler", "steps", "passes"]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow([*columns, *(name + ending for name in _FIGURES for ending in ("", " error"))])
+        for subject, method, scores in (result for runs in subjects for result in runs.results):
+            settings = "" if method.name == REPLAY else settings_text(method.knobs)
+            cells = [subject, method.name, method.cfg, settings, method.sampler, method.steps_taken]
+            cells.append(f"{scores['passes']:.4g}")
+            for figure in (scores.get(name, []) for name in _FIGURES):
+                cells += [f"{figure[0]:.4g}" if figure else "", f"{error(figure):.2g}" if figure[1:] else ""]
+            writer.writerow(cells)
 
 
-def _table(rows: list[tuple[str, Result]], figures: Sequence[str] = USUAL) -> str:
-    def cell(row: Result, figure: str) -> str:
-        _, form, factor, _ = FIGURES[figure]
-        values, first = row.scores[figure], rows[0][1]
-        spread = error(values, None if row is first else first.scores[figure])
-        return f"{factor * values[0]:{form}} ± {factor * spread:{form}}"
-
-    return table(
-        ["", "Passes ↓", *(FIGURES[figure][0] for figure in figures)],
-        ([name, _passes(row), *(cell(row, figure) for figure in figures)] for name, row in rows),
-    )
+def _percent(figure: Floats) -> str:
+    return f"{100 * figure[0]:.0f} ± {100 * error(figure):.0f}"
 
 
-def _passes(row: Result) -> str:
-    return "" if math.isnan(row.scores["passes"]) else f"{round(row.scores['passes'], 1):g}"
+def _pair(runs: Runs, method: Method) -> str:
+    return f"{runs.figure(method, 'distance')[0]:.0f}, {runs.figure(method, 'follows')[0]:.0%}"
 
 
-def _named(rows: list[Result], figures: Sequence[str] = USUAL) -> str:
-    names = [", ".join(filter(None, [row.method.name, settings_text(row.method.values)])) for row in rows]
-    return _table(list(zip(names, rows, strict=True)), figures)
+def _by_subject_and_cfg(subjects: list[Runs]) -> list[str]:
+    return [f"{runs.subject.title()}, cfg {cfg:g}" for runs, cfg in product(subjects, CFGS)]
 
 
-def _by_sampler(rows: list[Result], figures: Sequence[str]) -> str:
-    return "".join(
-        f"**`{sampler}`**\n\n" + _named([row for row in rows if row.method.sampler == sampler], figures)
-        for sampler in dict.fromkeys(row.method.sampler for row in rows)
-    )
+def _at(runs: Runs, name: str, cfg: float) -> Method:
+    return next(method for method in runs.curve(name) if method.cfg == cfg)
 
 
-def _wins(results: list[Result]) -> str:
-    """Every figure on which a rival or a ceiling is ahead by more than twice the error."""
+def _line(subjects: list[Runs], label: str, name: str) -> list[str]:
+    methods = [(runs, _at(runs, name, cfg)) for runs, cfg in product(subjects, CFGS)]
+    passes = sorted(round(float(runs.figure(method, "passes"))) for runs, method in methods)
+    return [label, " to ".join(map(str, dict.fromkeys([passes[0], passes[-1]]))), *(_pair(*each) for each in methods)]
+
+
+def _headline(subjects: list[Runs]) -> str:
+    """Ours and CFG, and on each model the rival that comes nearest to our distance at our following."""
+    nearest = [
+        min(_reaching(runs, ours) or [CFG], key=lambda name: runs.distance_of(name, ours)[0])
+        for runs in subjects
+        for ours in [Method(OURS, CFGS[0])]
+    ]
+    lines = [_line(subjects, name, name) for name in dict.fromkeys([OURS, CFG, *nearest])]
+    return table(["", "Model passes", *_by_subject_and_cfg(subjects)], lines)
+
+
+def _reaching(runs: Runs, ours: Method) -> list[str]:
+    """The rivals that follow as often as this run at some cfg, within the error."""
+    own = runs.figure(ours, "follows")
+    leads = {name: [runs.figure(each, "follows") - own for each in runs.curve(name)] for name in RIVALS}
+    return [name for name, by_cfg in leads.items() if any(lead[0] >= -error(lead) for lead in by_cfg)]
+
+
+def _elsewhere(subjects: list[Runs]) -> str:
+    """Sentences on following under other settings, and on negative prompts."""
+    settings = {"at cfg 2": [Method(OURS, 2.0, {}, sampler) for sampler in SAMPLERS]}
+    for sampler, steps in OTHER_SETTINGS:
+        words = f"with `{sampler}`" if steps == 20 else f"at {steps} steps"
+        settings[words] = [Method(OURS, cfg, {}, sampler, steps) for cfg in CFGS]
     lines = []
-    for subject, cfg, (ours, *rivals) in _main_groups(results):
-        cells = []
-        for figure in USUAL:
-            sign, own = 1 if FIGURES[figure][3] else -1, ours.scores[figure]
-            ahead = [
-                "tuned " * (rival.table == "ceilings") + rival.method.name
-                for rival in rivals + pick(results, "ceilings", subject)
-                if sign * (rival.scores[figure][0] - own[0]) > 2 * error(rival.scores[figure], own)
-            ]
-            cells.append("; ".join(ahead) or "none")
-        lines.append([f"{subject.title()}, cfg {cfg:g}", *cells])
-    return table(["", *(_WORDS[figure].capitalize() for figure in USUAL)], lines)
+    for words, methods in settings.items():
+        kept, runs = min(((runs.kept(m), runs) for runs in subjects for m in methods), key=lambda each: each[0][0])
+        lines.append(f"- The least gain kept {words} is {_percent(kept)}%, on {runs.subject}.")
+    for runs in subjects:
+        own, plain = (
+            " and ".join(f"{100 * runs.figure(Method(name, cfg), 'leaks')[0]:.1f}%" for cfg in OPPOSED_CFGS)
+            for name in (OURS, CFG)
+        )
+        lines.append(
+            f"- On {runs.subject}, what a negative prompt names still shows in {own} of pictures at cfg 2 and 4. "
+            f"Under CFG that is {plain}, and with no guidance {runs.figure(Method(CFG, 1.0), 'leaks')[0]:.1%}."
+        )
+    return "\n".join(lines) + "\n\n"
 
 
-def _headline(results: list[Result]) -> str:
-    """Ours and CFG, with the untuned rivals that are best in distance or on hard prompts anywhere, and the ceilings."""
-    groups = _main_groups(results)
-    names = [OURS, "CFG"]
-    names += [min(rows[1:], key=lambda row: row.scores["distance"][0]).method.name for *_, rows in groups]
-    names += [max(rows[1:], key=lambda row: row.scores["hard"][0]).method.name for *_, rows in groups]
+def _controls(subjects: list[Runs]) -> str:
+    lines = [_line(subjects, name, name) for name in (OURS, NO_LEAD, REPLAY, EVERY_NEGATIVE)]
+    for strength in STRENGTHS:
+        method = Method(OURS, CFGS[-1], {"strength": strength})
+        cells = [_pair(runs, method) if cfg == method.cfg else "" for runs, cfg in product(subjects, CFGS)]
+        lines.append([f"`strength` {strength:g}", f"{subjects[0].figure(method, 'passes'):.0f}", *cells])
+    return table(["", "Passes", *_by_subject_and_cfg(subjects)], lines)
 
-    def line(name: str, rows: list[Result]) -> list[str]:
-        passes = sorted({round(row.scores["passes"]) for row in rows})
-        cells = [f"{row.scores['distance'][0]:.0f}, {row.scores['hard'][0]:.0%}" for row in rows]
-        return [name, " to ".join(map(str, dict.fromkeys([passes[0], passes[-1]]))), *cells]
 
-    def named(rows: list[Result], name: str) -> Result:
-        return next(row for row in rows if row.method.name == name)
+def _wins(subjects: list[Runs]) -> str:
+    """Each rival that is ahead at the same cfg by more than twice the error, or at any cfg on both counts."""
+    lines = []
+    for runs, cfg in product(subjects, CFGS):
+        ours = Method(OURS, cfg)
 
-    lines = [line(name, [named(rows, name) for *_, rows in groups]) for name in dict.fromkeys(names)]
-    for name in ("CFG", "LIG"):
-        best = [named(pick(results, "ceilings", subject), name) for subject, *_ in groups]
-        lines.append(line(f"{name}, tuned for each model", best))
-    return table(["", "Model passes", *(f"{subject.title()}, cfg {cfg:g}" for subject, cfg, _ in groups)], lines)
+        def ahead(method: Method, figure: str, sign: int, by: float, runs: Runs = runs, ours: Method = ours) -> bool:
+            lead = sign * (runs.figure(method, figure) - runs.figure(ours, figure))
+            return bool(lead[0] > by * error(lead))
+
+        rivals = [method for name in (CFG, *RIVALS) for method in runs.curve(name)]
+        same = [method for method in rivals if method.cfg == cfg]
+        cells = (
+            [method.name for method in same if ahead(method, "follows", 1, 2)],
+            [method.name for method in same if ahead(method, "distance", -1, 2)],
+            [f"{m.name} at {m.cfg:g}" for m in rivals if ahead(m, "follows", 1, 0) and ahead(m, "distance", -1, 0)],
+        )
+        lines.append([f"{runs.subject.title()}, cfg {cfg:g}", *("; ".join(names) or "none" for names in cells)])
+    return table(["", "Follows more often", "Has a lower distance", "Both, at any cfg and by any margin"], lines)
