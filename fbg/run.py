@@ -83,11 +83,10 @@ class Run:
 
     def ahead(self, x: Tensor, time: float, mask: Tensor | None) -> Tensor:
         """The latent, moved by the last step's lead."""
-        _, lead, held = self.steps.memory
-        if not (held and held.difference.shape == x.shape and lead.any()):
+        (_, lead, held), level = self.steps.memory, self._levels.at(time)
+        if not (held and held.difference.shape == x.shape and lead.any()) or self.steps.is_lost(level):
             return x
-        direction = held.difference.to(x.device)
-        factor = self._levels.at(time).signal * time / held.time
+        direction, factor = held.difference.to(x.device), level.signal * time / held.time
         return plus(x, direction if mask is None else direction * mask, self._streams.spread(lead, x), factor)
 
     def guide(

@@ -126,7 +126,7 @@ class Steps:
 
     def forget(self) -> None:
         """Also lets go of every tensor."""
-        self.last = self._own = None
+        self.last, self._own, self._first = None, None, Memory()
 
     def _is_done(self) -> bool:
         return self.on_schedule and (self.index >= len(self.schedule) - 1 or (self.index > 0 and not self.time()))

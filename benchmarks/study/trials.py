@@ -85,8 +85,7 @@ def guidance_of(method: str, values: Values) -> Guidance:
     weak = WeakGuide(values.get("start_percent", 0), values.get("weak_cfg", 0))
     feedback = None
     if "strength" in values:
-        # Branches form in the last steps, so guidance must not end early.
-        feedback = Automatic(values["strength"], ramp_percent=values["ramp_percent"], end_percent=1, save_passes=False)
+        feedback = Automatic(values["strength"], ramp_percent=values["ramp_percent"], save_passes=False)
     interval = Interval("percent", values["start"], 1) if method == "LIG" else None
     return Guidance(feedback, interval, weak if method == "autoguidance" or "start_percent" in values else None)
 

@@ -38,7 +38,7 @@ def cfg_against_fbg() -> Template:
     demo = Demo(
         "01_cfg_against_fbg",
         "### CFG against FBG\nPress **Run**. Both samplers have the same seed and cfg 7. Plain CFG burns the colours. "
-        "Feedback Guidance (FBG) does not, and takes a third fewer passes.",
+        "Feedback Guidance (FBG) burns them far less, and takes a third fewer passes.",
     )
     guided = demo.add("FBGAuto", model=demo.model)
     demo.group("Plain CFG", 1, CFG_GROUP)

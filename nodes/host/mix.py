@@ -41,7 +41,7 @@ class Mix:
         """The mix as it would have been, had the seam seen these predictions and known this cfg."""
         seam, x, positive, used = self._seam, args["input"], args["cond_denoised"], args["uncond_denoised"]
         other = now.others[0] if now and now.others else used
-        known = {"may_estimate": other is None}
+        known, weak = {"may_estimate": other is None}, now.weak if now else None
         if now:
             seam.run.retract(skipped=other is None and now.plan.source is not Source.WEAK)
             seam.true_cfg = {guiders.ceiling(seam.situation.guider): cfg} if cfg != 1 else seam.true_cfg
@@ -49,7 +49,7 @@ class Mix:
         else:
             known["may_lead"] = False  # only the seam can move a latent
         now = seam.request(x, args["sigma"], cfg, args.get("model_options", {}), **known)
-        now.mixed = True
+        now.mixed, now.weak = True, weak
         if cfg == 1:
             return args["denoised"]
         (wanted,) = seam.pulled(now, x, positive, [(NEGATIVE, other)], cfg)

@@ -33,6 +33,7 @@ class Request:
     plan: Plan
     positive: Tensor | None = None
     others: tuple[Tensor | None, ...] = ()  # the tensors that the model gave
+    weak: Tensor | None = None  # and the weak model's, kept in case the call is planned again
     push: Push | None = None  # once it is known
     mixed: bool = False
 
@@ -107,8 +108,9 @@ class Seam:
         plan, coverage = now.plan, self.situation.coverage
         away, time, push = coverage.negative, plan.time, now.push
         if self._weak and plan.source is Source.WEAK:
-            ahead, away = self._ahead(now, x, now.timestep), coverage.positive
-            others = [(role, self._weak(ahead, now.timestep) if role == NEGATIVE else other) for role, other in others]
+            if push or now.weak is None:
+                now.weak = self._weak(self._ahead(now, x, now.timestep), now.timestep)
+            away, others = coverage.positive, [(role, now.weak if role == NEGATIVE else one) for role, one in others]
         if not push:
             other, measurable = others[0][1], coverage.positive.runs(time) and away.runs(time)
             if cfg and other is not None:

@@ -1,5 +1,7 @@
 """ComfyUI's guiders, and small guiders of our own that do what other packs' are known to do."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -305,6 +307,14 @@ def test_the_default_node_guides_every_step_of_a_changing_cfg_with_few_passes():
     result = under(Scheduled, auto(fixed(0.002)), cfgs)
     same(result, under(Scheduled, fixed(0.002), cfgs))
     assert trace(result).model_passes == 2 * 27
+
+
+@pytest.mark.parametrize("patch", [lambda model: model, partial(auto, strength=1e6, save_passes=False)])
+def test_a_weak_model_guides_every_step_of_a_changing_cfg_and_runs_once_in_each(patch):
+    cfgs, weak = np.linspace(7, 2, 20).tolist(), closed_form(lambda x, sigma, _: x / (1 + sigma**2) - 0.03 * sigma)
+    result = under(Scheduled, patch(node("FBGWeakGuide", model=steady(0.03), weak_model=weak)), cfgs)
+    same(result, under(Scheduled, steady(0.03), cfgs))
+    assert (trace(result).model_passes, trace(result).saved_passes) == (80, 0)
 
 
 class Ranged(CFGGuider):

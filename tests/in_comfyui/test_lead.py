@@ -154,6 +154,13 @@ def test_a_sampler_that_reports_no_steps_still_gets_a_mild_cfg_whole():
     same(ours, stock, 0.01)
 
 
+def test_a_lead_that_is_handed_to_such_a_sampler_does_not_last():
+    model = auto(fixed(0.04))
+    half = custom(model, SIGMAS[:4])
+    moved, _ = moves(model, lambda model: custom(model, SIGMAS[3:], half, KSAMPLER(silent), add_noise=False))
+    assert [bool(move.any()) for move in moved] == [True, True, False]  # the second call might be a look ahead
+
+
 def packed_model(video_gap, audio_gap):
     """The first 192 values are video. Either stream can also be sampled alone."""
 
