@@ -83,5 +83,6 @@ def _spread(stretch: list[Level]) -> Floats:
     percents, steps = np.array([level.percent for level in stretch]), len(stretch) - 1
     progress = (percents + np.linspace(percents[0], percents[-1], steps + 1)) / 2
     marks = np.interp(progress, (*MARKS, 1), range(len(MARKS) + 1))
-    count = max(math.ceil(marks[-1] - marks[0] - 0.1), math.ceil(steps / STEPS_A_NEGATIVE))
+    # A half is rounded down, so that the two parts of a split run take no more than the whole.
+    count = max(math.floor(marks[-1] - marks[0] + 0.45), math.ceil(steps / STEPS_A_NEGATIVE))
     return np.interp(np.linspace(marks[0], marks[-1], count, endpoint=False), marks, range(steps + 1)).round()

@@ -226,7 +226,7 @@ def test_a_split_run_equals_the_whole_or_measures_first_and_stays_close(at, kind
     np.testing.assert_allclose(trace(split).scales, trace(whole).scales, rtol=1e-3)
     split, whole = both(auto(lively(kind)))
     assert trace(split).negatives[at] == "measured"
-    assert trace(split).model_passes <= 2 * 28
+    assert trace(split).model_passes <= 2 * 27
     assert (split["samples"] - whole["samples"]).norm() / whole["samples"].norm() < 0.02
 
 

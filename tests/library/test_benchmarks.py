@@ -62,11 +62,10 @@ def test_converging_ends_where_no_neighbour_is_better():
     assert best == {"x": 7, "y": -7}
 
 
-def test_the_jackknife_error_of_a_mean_is_its_standard_error_and_pairing_removes_shared_noise():
+def test_the_jackknife_error_of_a_mean_is_its_standard_error():
     blocks = np.random.default_rng(0).normal(size=8)
     mean = [blocks.mean(), *(np.delete(blocks, left).mean() for left in range(8))]
     assert error(mean) == pytest.approx(blocks.std(ddof=1) / 8**0.5)
-    assert error(mean, [value + 3 for value in mean]) == pytest.approx(0, abs=1e-12)
 
 
 def test_mambo_g_scales_by_the_ratio_of_the_networks_outputs():

@@ -145,13 +145,15 @@ def test_the_runs_inside_an_upscaler_are_plotted_while_its_image_lasts(server):
 
 def test_without_a_cache_a_split_run_still_joins(archive_server):
     graph = DemoGraph()
-    inputs = graph.inputs | {"model": graph.model, "scheduler": "simple"}
+    model = graph.add("FBGAuto", model=graph.loader, save_passes=False)
+    inputs = graph.inputs | {"model": model, "scheduler": "simple"}
     half = graph.add("KSamplerAdvanced", end_at_step=4, return_with_leftover_noise="enable", **inputs)
     node = watch(
         graph, graph.add("KSamplerAdvanced", add_noise="disable", start_at_step=4, **inputs | {"latent_image": half})
     )
-    (split,) = traces(archive_server.run(graph), node)
-    assert split["samples"][0]["scale"] == pytest.approx(one_trace(archive_server)["samples"][0]["scale"], rel=1e-3)
+    uncut = watch(graph, graph.sample(model))
+    split, whole = traces(archive_server.run(graph), node, uncut)
+    assert split["samples"][0]["scale"] == pytest.approx(whole["samples"][0]["scale"], rel=1e-3)
 
 
 def test_an_impossible_setting_stops_before_any_step(server):
