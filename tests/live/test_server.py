@@ -152,7 +152,8 @@ def test_without_a_cache_a_split_run_still_joins(archive_server):
         graph, graph.add("KSamplerAdvanced", add_noise="disable", start_at_step=4, **inputs | {"latent_image": half})
     )
     uncut = watch(graph, graph.sample(model))
-    split, whole = traces(archive_server.run(graph), node, uncut)
+    result = archive_server.run(graph)
+    (split,), (whole,) = traces(result, node), traces(result, uncut)
     assert split["samples"][0]["scale"] == pytest.approx(whole["samples"][0]["scale"], rel=1e-3)
 
 
