@@ -18,7 +18,7 @@ from torch import Tensor
 # (x, sigma, prompt) in the convention x = x0 + sigma * noise, with sigma and prompt as [B, 1, ...].
 Denoiser = Callable[[Tensor, Tensor, Tensor], Tensor]
 KINDS = {"eps": ModelType.EPS, "v": ModelType.V_PREDICTION, "flow": ModelType.FLOW}
-_UNET = {
+UNET = {
     "image_size": 32, "in_channels": 4, "out_channels": 4, "model_channels": 32, "num_res_blocks": [1, 1],
     "channel_mult": [1, 1], "transformer_depth": [0, 1], "transformer_depth_middle": 1,
     "transformer_depth_output": [0, 0, 1, 1], "use_spatial_transformer": True, "context_dim": 16, "legacy": False,
@@ -52,7 +52,7 @@ def around(network: torch.nn.Module, kind: str, shift: float = 3.0, base: Any = 
     config.sampling_settings = {"shift": shift}
     model = base(config, KINDS[kind])
     model.diffusion_model = network
-    return _patcher(model)
+    return patcher(model)
 
 
 def closed_form(denoise: Denoiser, kind: str = "eps", **options: Any) -> ModelPatcher:
@@ -68,28 +68,29 @@ def prompt(value: float, width: int = 1) -> list[list[Any]]:
 
 def unet(channels: int = 32) -> ModelPatcher:
     """Stable Diffusion's architecture, for conditioning 16 wide."""
-    config = BASE(_UNET | {"model_channels": channels})
+    config = BASE(UNET | {"model_channels": channels})
     config.unet_config["num_head_channels"], config.latent_format = 16, latent_formats.SD15()
     model = BaseModel(config)
-    _randomise(model.diffusion_model, 0)
-    return _patcher(model)
+    randomise(model.diffusion_model, 0)
+    return patcher(model)
 
 
 def save_wan(path: Path, seed: int = 0) -> Path:
     """A checkpoint for the stock Load Diffusion Model, for conditioning 4,096 wide."""
     network = WanModel(dim=128, ffn_dim=64, num_heads=1, num_layers=1, operations=ops.disable_weight_init)
-    _randomise(network, seed)
+    randomise(network, seed)
     path.parent.mkdir(parents=True, exist_ok=True)
     save_file(network.state_dict(), path)
     return path
 
 
-def _randomise(network: torch.nn.Module, seed: int) -> None:
+def randomise(network: torch.nn.Module, seed: int) -> None:
     generator = torch.Generator().manual_seed(seed)
     for name, weight in network.named_parameters():
         noise = torch.randn(weight.shape, generator=generator)
-        weight.data = noise / weight[0].numel() ** 0.5 if weight.ndim > 1 else 0.05 * noise + name.endswith("weight")
+        is_gain = name.endswith(("weight", ".scale"))
+        weight.data = noise / weight[0].numel() ** 0.5 if weight.ndim > 1 else 0.05 * noise + is_gain
 
 
-def _patcher(model: BaseModel) -> ModelPatcher:
+def patcher(model: BaseModel) -> ModelPatcher:
     return ModelPatcher(model, model_management.get_torch_device(), torch.device("cpu"))
