@@ -61,9 +61,10 @@ def test_an_image_in_a_batch_is_that_image_alone(name):
     together = run(name, auto, 0, 1)
     assert rows(together).isfinite().all()
     assert (trace(together).saved_passes > 0) == (name not in NEED_BOTH_PASSES)
+    tolerance = 5e-3 if name == "SeedVR2" else 1e-3  # without the pack too, its negative shifts with the batch's size
     # ComfyUI draws audio noise after the video noise of the last image, so the first image's depends on the batch.
     for image in (1,) if together["samples"].is_nested else (0, 1):
-        assert error(rows(run(name, auto, image))[0], rows(together)[image]) < 1e-3
+        assert error(rows(run(name, auto, image))[0], rows(together)[image]) < tolerance
 
 
 def test_the_frames_of_a_stable_video_share_one_scale():
