@@ -16,7 +16,7 @@ from .graph import default_inputs
 
 _EXTRAS = (
     "apg", "cfg", "context_windows", "custom_sampler", "easycache", "model_advanced", "pag", "perpneg", "sag", "slg",
-    "advanced_samplers", "differential_diffusion", "lt", "tcfg", "video_model",
+    "advanced_samplers", "differential_diffusion", "lt", "tcfg", "video_model", "chroma_radiance", "flux",
 )  # fmt: skip
 
 

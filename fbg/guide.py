@@ -44,6 +44,7 @@ class Guide:
         plan = run.plan(x, time, self._cfg, Context(trial=trial))
         away = self._others.get(plan.source)
         run.recorder.model_passes += len(x) * (2 if away else 1)
+        run.recorder.saved_passes += len(x) * (not away and self._cfg != 1)
         positive, other = self._positive(plan.input, time, **extra), away(plan.input, time, **extra) if away else None
         return run.guide(plan, positive, other).pull(positive, other, 0)
 

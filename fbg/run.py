@@ -20,6 +20,7 @@ from .trace import Row, Trace
 
 # A sampler of no more steps than this is too short to lead, and so many make a run's opening.
 FEW_STEPS = 2
+_LEAST_KEPT = 0.25  # of a push. RescaleCFG at its default keeps 0.3 or more
 
 
 class Handover(NamedTuple):
@@ -40,14 +41,14 @@ class Run:
         adds_noise: bool = True, name: str = "Guidance",
     ) -> None:  # fmt: skip
         require_cfg(cfg)
-        self._guidance, self._levels, self._streams = guidance, levels, Streams(streams)
+        self._guidance, self._levels, self.streams = guidance, levels, Streams(streams)
         self.recorder = Recorder(name, guidance, cfg, batch, earlier.trace if earlier else None)
         carried = earlier.memory if earlier else Memory()
         self.steps = Steps([levels.at(time) for time in times], on_schedule, carried._replace(state=None))
         before, gaps = (earlier.steps, earlier.trace.gaps) if earlier and earlier.steps else ([], np.empty((0, batch)))
-        setup = Setup(cfg, levels, self.steps.schedule, batch, len(self._streams), shared, before, gaps, carried.state)
+        setup = Setup(cfg, levels, self.steps.schedule, batch, len(self.streams), shared, before, gaps, carried.state)
         self.law = guidance.feedback.law(setup) if guidance.feedback else Constant(setup)
-        self._reuse = Reuse(self.law, self._streams)
+        self._reuse = Reuse(self.law, self.streams)
         self._has_opening = adds_noise or any(level.is_start for level in before)
 
     def plan(self, x: Tensor, time: float, cfg: float, context: Context) -> Plan:
@@ -87,16 +88,14 @@ class Run:
         if not (held and held.difference.shape == x.shape and lead.any()) or self.steps.is_lost(level):
             return x
         direction, factor = held.difference.to(x.device), level.signal * time / held.time
-        return plus(x, direction if mask is None else direction * mask, self._streams.spread(lead, x), factor)
+        return plus(x, direction if mask is None else direction * mask, self.streams.spread(lead, x), factor)
 
     def guide(
         self, plan: Plan, positive: Tensor, other: Tensor | None, covered: Tensor | None = None, measurable: bool = True
     ) -> Push:
         """From the predictions at `plan.input`. `other` is None if it did not run; `covered` is where both reach."""
-        skipped = other is None and plan.moment.cfg != 1
-        self.recorder.saved_passes += skipped * self.law.setup.images
         if plan.repeats:
-            return Push(self._streams.spread(plan.most, positive))
+            return Push(self.streams.spread(plan.most, positive))
         evidence, held, is_real = self._evidence(plan, positive, other if measurable else None, covered)
         decision = state, push, lead = self.law.step(plan.state, plan.moment, evidence)
         if held and (is_dropped := is_real & (push + lead == 0)).any():  # by skip_below
@@ -104,15 +103,31 @@ class Run:
         memory = Memory(state, lead, held if self.law.leads and plan.time > 0 else None)
         if self.law.leads and plan.step > self.steps.index:  # a sliver leaves all as it was
             memory = self.steps.memory
+        skipped = other is None and plan.moment.cfg != 1 and plan.context.has_negative
         row = self._row(plan, decision, np.where(is_real, evidence.gap, np.nan), skipped)
-        self.steps.propose(Outcome(row, memory, plan.on_time, True))
-        amount = self._streams.spread(push, positive)
+        self.steps.propose(Outcome(row, memory, plan.on_time, True, pushed=push * evidence.gap))
+        amount = self.streams.spread(push, positive)
         return Push(amount, held.difference, plan.time / held.time) if held and not is_real.all() else Push(amount)
 
-    def retract(self, skipped: bool) -> None:
-        """For a call that is about to be planned again, since its cfg turned out to be another."""
-        self.recorder.saved_passes -= skipped * self.law.setup.images
-        self.steps.withdraw()
+    def settle(self, plan: Plan, added: Tensor) -> None:
+        """`added` is what the guider's result has beyond the positive.
+
+        Where a patch took most of the push back, the graph wants less guidance than its cfg, so it gets no lead.
+        """
+        own = self.steps.own
+        if not (own and own.row.level is plan.moment.level and own.pushed is not None):
+            return
+        (kept,) = (self.streams if self.law.leads else Streams()).rms([added], plan.context.mask)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            share = np.sqrt(self.law.pooled(kept**2) / self.law.pooled(own.pushed**2))
+        if (is_cut := share < _LEAST_KEPT).any():
+            row, first = own.row, is_cut[:, 0]
+            scale = np.where(first, 1 + (row.scale - 1 - row.lead) * share[:, 0], row.scale)
+            self.steps.own = own._replace(
+                row=row._replace(scale=scale, lead=row.lead * ~first),
+                memory=own.memory._replace(lead=own.memory.lead * ~is_cut),
+            )
+            self.recorder.remark("leads no step at which another patch or the guider takes most of the guidance away.")
 
     def commit(self) -> Outcome | None:
         return self.steps.commit()

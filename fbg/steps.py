@@ -35,6 +35,7 @@ class Outcome(NamedTuple):
     on_time: bool
     guided: bool  # false where the guider ran no negative
     repeats: bool = False
+    pushed: Floats | None = None  # the RMS of its push
 
 
 def same_time(first: float, second: float) -> bool:
@@ -49,7 +50,7 @@ class Steps:
         self.rows: list[Row] = []
         self.index = 0  # of the step under way, in the schedule
         self.last: Outcome | None = None
-        self._own: Outcome | None = None  # the call that the step under way would be built on
+        self.own: Outcome | None = None  # the call that the step under way would be built on
         self._each_call_is_a_step = False
 
     @property
@@ -87,7 +88,7 @@ class Steps:
         """Finds a call's place in the schedule. True where the sampler starts over, for a video's next block."""
         if not self.on_schedule:
             self._learn()  # such a sampler's steps are long, so learn from the calls within them
-        elif not (self.index or self._own):  # it may enter its schedule part way
+        elif not (self.index or self.own):  # it may enter its schedule part way
             entries = (at for at, level in enumerate(self.schedule[:-1]) if time and same_time(time, level.time))
             del self.schedule[: next(entries, 0)]
         elif self.time(-1) > self.time() and _is_below(self.time(), time) and same_time(time, self.time(1)):
@@ -100,11 +101,11 @@ class Steps:
 
     def propose(self, outcome: Outcome) -> None:
         """The latest call counts, unless an earlier one was at the step's own sigma, or guided where it was not."""
-        if not self._own or (outcome.on_time, outcome.guided) >= (self._own.on_time, self._own.guided):
-            self._own = outcome
+        if not self.own or (outcome.on_time, outcome.guided) >= (self.own.on_time, self.own.guided):
+            self.own = outcome
 
     def withdraw(self) -> None:
-        self._own = None
+        self.own = None
 
     def commit(self) -> Outcome | None:
         """Ends a step, and gives its own call."""
@@ -126,13 +127,13 @@ class Steps:
 
     def forget(self) -> None:
         """Also lets go of every tensor."""
-        self.last, self._own, self._first = None, None, Memory()
+        self.last, self.own, self._first = None, None, Memory()
 
     def _is_done(self) -> bool:
         return self.on_schedule and (self.index >= len(self.schedule) - 1 or (self.index > 0 and not self.time()))
 
     def _learn(self) -> Outcome | None:
-        own, last, self._own = self._own, self.last, None
+        own, last, self.own = self.own, self.last, None
         # An adaptive sampler tries a rejected step again, which must not count twice.
         if own and not own.repeats and (self.on_schedule or not last or own.row.level.sigma < last.row.level.sigma):
             self.last = own

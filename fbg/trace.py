@@ -94,6 +94,12 @@ class Trace:
         return replace(self, notes=tuple(dict.fromkeys([*self.notes, *notes])))
 
     @property
+    def is_plain_cfg(self) -> bool:
+        """Whether plain CFG, at a cfg or at 1 for each step, could have drawn the same."""
+        is_own = self.leads.any() or {Source.ESTIMATE.value, Source.WEAK.value} & set(self.negatives)
+        return not (is_own and np.nansum(self.gaps)) and len(set(self.scales.flat) - {1, *self.ceilings}) <= 1
+
+    @property
     def gap(self) -> float:
         """The RMS gap from 20% to 80%, the median over the batch. Failing that, of any step; 0 if none measured."""
         middle = (self.percents > 0.1999) & (self.percents < 0.8001)

@@ -63,12 +63,13 @@ class FBGTracer(io.ComfyNode):
     ) -> io.NodeOutput:  # fmt: skip
         prompt = (cls.hidden and cls.hidden.prompt) or {}
         links = prompt.get(cls.hidden.unique_id, {}).get("inputs", {}) if prompt else {}
-        runs = [(label, trace_of("latent", latent))] if latent is not None or image is None else []
+        is_guided = {name: graph.is_guided(prompt, links.get(name)) for name in ("latent", "compare")}
+        runs = [(label, trace_of("latent", latent, is_guided["latent"]))] if latent is not None or image is None else []
         if image is not None:
             runs += _runs_behind(image, prompt, links.get("image"), "" if runs else label)
         if compare is not None:
             cfg = graph.sampler_cfg(prompt, links.get("compare"))
-            runs.append(_compared(compare_label, compare, cfg, latent))
+            runs.append(_compared(compare_label, compare, is_guided["compare"], cfg, latent))
         trace = runs[0][1]
         texts = {"json": trace.to_json(), "csv": trace.to_csv()}
         if save and len(trace.sigmas):
@@ -83,19 +84,22 @@ class FBGTracer(io.ComfyNode):
         return io.NodeOutput(*outputs, ui=shown | {"text": [outputs[-1]]})
 
 
-def trace_of(name: str, latent: Any) -> Trace:
+def trace_of(name: str, latent: Any, is_guided: bool | None = None) -> Trace:
     """Without a trace, one of no steps whose note says why."""
-    return found_trace(latent) or _no_trace(
+    return found_trace(latent, is_guided) or _no_trace(
         f"There is no trace for {name}. Its sampler ran without this pack's guidance (is the node bypassed?) or took "
         "no steps, or the latent was changed or loaded afterwards. Connect it straight to a sampler whose model "
         "comes through Feedback Guidance."
     )
 
 
-def found_trace(latent: Any) -> Trace | None:
+def found_trace(latent: Any, is_guided: bool | None = None) -> Trace | None:
+    """A copy is known only by its content, which a plain sampler may match, unless the graph rules that out."""
     with suppress(Exception):  # other packs pass all sorts as a LATENT
-        run = handover.carried_by(latent["samples"])
-        return run.trace if run else store.recall(latent["samples"])
+        if run := handover.carried_by(latent["samples"]):
+            return run.trace
+        trace = store.recall(latent["samples"])
+        return trace if trace and (not trace.is_plain_cfg if is_guided is None else is_guided) else None
     return None
 
 
@@ -119,9 +123,9 @@ def _runs_behind(image: Any, prompt: Any, link: Any, label: str) -> Runs:
     return runs[:_MOST_CURVES] or [(label, _no_trace(note))]
 
 
-def _compared(label: str, compare: Any, cfg: float | None, latent: Any) -> tuple[str, Trace]:
+def _compared(label: str, compare: Any, is_guided: bool | None, cfg: float | None, latent: Any) -> tuple[str, Trace]:
     """A sampler without this pack leaves no trace, but its cfg is in the graph and its result is here."""
-    if trace := found_trace(compare):
+    if trace := found_trace(compare, is_guided):
         return label, trace
     notes = []
     with suppress(Exception):
@@ -132,7 +136,7 @@ def _compared(label: str, compare: Any, cfg: float | None, latent: Any) -> tuple
                 f"Its latent differs from the first by {change:.0%}, and has {contrast:.2f} times the contrast."
             )
     if cfg is None:
-        return label, trace_of("compare", compare).noting(notes)
+        return label, trace_of("compare", compare, is_guided).noting(notes)
     plain = Trace.of([], 1, [Stage(0, cfg, Guidance())], 0, 0)
     return label or f"plain CFG {cfg:g}", plain.noting([f"This sampler left no trace; its cfg is {cfg:g}.", *notes])
 

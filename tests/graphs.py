@@ -121,9 +121,30 @@ def guided_by(guider, latent=None, sampler="euler"):
     return node("SamplerCustomAdvanced", **advanced_inputs(guider, latent, sampler))
 
 
-def trace(latent):
+def under(kind, model, cfg=7.0):
+    guider = kind(model)
+    guider.set_conds(POSITIVE, NEGATIVE)
+    guider.set_cfg(cfg)
+    result = guided_by(guider, empty(2, 4, 8, 8))
+    assert guider.cfg in (cfg, 1.0)
+    return result
+
+
+def patched(model, kind, function):
+    model = model.clone()
+    getattr(model, f"set_model_{kind}")(function)
+    return model
+
+
+def wrapped(model, kind, function, key="another pack"):
+    model = model.clone()
+    model.add_wrapper_with_key(kind, key, function)
+    return model
+
+
+def trace(latent, is_guided=None):
     """What the Tracer would find, without drawing it."""
-    return pack_module("nodes.tracer").trace_of("latent", latent)
+    return pack_module("nodes.tracer").trace_of("latent", latent, is_guided)
 
 
 def strict_json(text):

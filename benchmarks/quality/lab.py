@@ -100,7 +100,7 @@ def draw(
     logging.disable(logging.WARNING)
     stock, pictures, traces, passes = _model(subject), [], [], []
     negatives = torch.full_like(labels, -1) if negatives is None else negatives
-    with stock.model.diffusion_model.register_forward_hook(lambda _, __, output: passes.append(len(output))):
+    with stock.model.diffusion_model.network.register_forward_hook(lambda _, __, output: passes.append(len(output))):
         for index, batches in enumerate(zip(labels.split(_BATCH), negatives.split(_BATCH), strict=True)):
             (model, rival), (positive, negative) = method.patched(stock), ([[subject.context(b), {}]] for b in batches)
             latent = node(

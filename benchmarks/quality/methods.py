@@ -51,6 +51,8 @@ class Method(NamedTuple):
             settings = _CONTROLS[self.name](**self.knobs)
             return pack_module("nodes.host.patch").with_guidance(model, self.name, "feedback", settings), None
         knobs = dict(self.knobs)
+        if "reuse_threshold" in knobs:
+            model = node("EasyCache", model=model, reuse_threshold=knobs.pop("reuse_threshold"))
         if "start" in knobs:
             model = node("FBGInterval", model=model, start=knobs.pop("start"), end=knobs.pop("end"))
         kind = self.name if self.name in _STOCK else "FBGPaper" if knobs.keys() >= {"t0"} else _NODES.get(self.name)

@@ -198,6 +198,13 @@ class _AtSigma(nn.Module):
         self.network = network
 
     def forward(self, x: Tensor, _: Tensor, context: Tensor, transformer_options: Any, **__: Any) -> Tensor:
+        from comfy.patcher_extension import WrapperExecutor, WrappersMP, get_all_wrappers
+
+        # EasyCache writes into its input, which only a cast to half precision would otherwise copy.
+        caches = get_all_wrappers(WrappersMP.DIFFUSION_MODEL, transformer_options)
+        return WrapperExecutor.new_executor(self._output, caches).execute(x.clone(), context, transformer_options)
+
+    def _output(self, x: Tensor, context: Tensor, transformer_options: Any) -> Tensor:
         return self.network(x, transformer_options["sigmas"][:1].expand(len(x)), self.prompt(context))
 
     def prompt(self, context: Tensor) -> Tensor:

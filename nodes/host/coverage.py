@@ -18,8 +18,10 @@ class Reach:
             for part in conds
         ]
         self._spans = [(low, high) for low, high, _ in self._parts]
-        self._spans += [span for part in conds for span in _control_spans(part.get("control"))]
+        self._spans += [span for part in conds for span in _control_spans(part)]
         self.always = not conds or (-math.inf, math.inf, True) in self._parts
+        self.is_timed = any(part[:2] != (-math.inf, math.inf) for part in self._parts)
+        self.is_whole = self.always or all(whole for *_, whole in self._parts)
 
     def runs(self, time: float) -> bool:
         return self.always or any(low <= time <= high for low, high, _ in self._parts)
@@ -38,6 +40,8 @@ class Coverage:
         for name, parts in guider.conds.items():
             sides[name.endswith(POSITIVE)] += parts
         self.positive, self.negative = Reach(sides[True]), Reach(sides[False])
+        # The same positive at every step, and both sides over the whole image wherever they run.
+        self.is_steady = self.positive.is_whole and self.negative.is_whole and not self.positive.is_timed
         self._mask, self._reshape = mask, options.get("denoise_mask_function")
         self._extra = {"model": guider, "sigmas": sigmas}
 
@@ -60,11 +64,22 @@ class Coverage:
         return ((positive != 0) & (other != 0)).float()
 
 
-def _control_spans(control: Any) -> Iterator[tuple[float, float]]:
+def prompts_at(conds: list[dict[str, Any]], time: float) -> int:
+    """How many of them ComfyUI runs, each as a pass of its own."""
+    return sum(_bound(part, "end", -math.inf) <= time <= _bound(part, "start", math.inf) for part in conds)
+
+
+def controls(part: dict[str, Any]) -> Iterator[Any]:
+    control = part.get("control")
     while control is not None:
+        yield control
+        control = getattr(control, "previous_controlnet", None)
+
+
+def _control_spans(part: dict[str, Any]) -> Iterator[tuple[float, float]]:
+    for control in controls(part):
         if span := getattr(control, "timestep_range", None):
             yield _float32(span[1]), _float32(span[0])
-        control = getattr(control, "previous_controlnet", None)
 
 
 def _bound(part: dict[str, Any], side: str, default: float) -> float:

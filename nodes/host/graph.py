@@ -4,6 +4,9 @@ from typing import Any
 
 from comfy_execution.graph_utils import is_link
 
+_GUIDANCE = {"FBGAuto", "FBGApply", "FBGGuider", "FBGPaper", "FBGInterval", "FBGWeakGuide"}
+_SAMPLES_WITH = ("model", "guider", "basic_pipe", "pipe")
+
 
 def upstream(prompt: dict[str, Any], link: Any) -> list[str]:
     """The node that a link comes from, then all that feed it, nearest first."""
@@ -20,3 +23,13 @@ def sampler_cfg(prompt: dict[str, Any], link: Any) -> float | None:
     cfg: Any = (prompt[inputs["guider"][0]]["inputs"] if is_link(inputs.get("guider")) else inputs).get("cfg")
     cfg = prompt[cfg[0]]["inputs"].get("value") if is_link(cfg) else cfg
     return float(cfg) if isinstance(cfg, int | float) else None
+
+
+def is_guided(prompt: dict[str, Any], link: Any) -> bool | None:
+    """Whether the nearest sampler behind a link has this pack's guidance. None where there is no graph to tell by."""
+    for node in upstream(prompt, link):
+        inputs = prompt[node]["inputs"]
+        if sources := [value for name, value in inputs.items() if name.startswith(_SAMPLES_WITH) and is_link(value)]:
+            behind = [each for source in sources for each in upstream(prompt, source)]
+            return any(prompt[each]["class_type"] in _GUIDANCE for each in behind)
+    return None

@@ -1,4 +1,7 @@
-"""Reads a guider: its cfg, and which of its conditionings is which. Nothing here changes it."""
+"""Reads a guider: its cfg, and which of its conditionings is which. Nothing here changes it.
+
+A guider is known by its attributes, so that a copy or a subclass of it is known too.
+"""
 
 import math
 from numbers import Real
@@ -18,15 +21,27 @@ def highest(cfg: Any) -> float:
     return float(torch.as_tensor(cfg).max()) if isinstance(cfg, list | tuple | Tensor | np.ndarray) else 1.0
 
 
-def ceiling(guider: Any) -> float:
+def ceiling(guider: Any, sigma: Tensor | float | None = None) -> float:
+    """The cfg that it shows: at this sigma, or else its highest."""
     if _is_dual(guider):
         return max(guider.cfg1 * (guider.cfg2 if getattr(guider, "nested", False) else 1), guider.cfg2)
-    return highest(guider.cfg)
+    if modalities := _modalities(guider):
+        return max(1.0 if each is None else float(each.cfg_scale) for each in modalities)
+    if _has_cfg_by_sigma(guider):
+        return highest(guider.cfg_list if sigma is None else guider.sigma_to_params_mapping(sigma)[0])
+    return highest(guider.cfg_scale if _is_apg(guider) else getattr(guider, "cfg", None))
 
 
-def guided_steps(guider: Any, steps: int) -> int:
-    """Up to which step it guides, where it says so: by a cfg for each step, or by an end_percent of the steps."""
-    cfgs, end = guider.cfg, getattr(guider, "end_percent", 1)
+def shows_true_cfg(guider: Any) -> bool:
+    """Lightricks' guiders, which give a post-CFG function no cfg, and of which one can fail if there is any."""
+    return bool(_modalities(guider)) or _has_cfg_by_sigma(guider) or _is_apg(guider)
+
+
+def guided_steps(guider: Any, sigmas: list[float]) -> int:
+    """Up to which step it guides, where it says so: by a cfg for each step or sigma, or by an end_percent."""
+    cfgs, end, steps = getattr(guider, "cfg", None), getattr(guider, "end_percent", 1), len(sigmas)
+    if _has_cfg_by_sigma(guider):
+        cfgs = [ceiling(guider, torch.tensor(sigma)) for sigma in sigmas]
     if not (isinstance(cfgs, list | tuple) and len(cfgs) == steps):
         cfgs = [math.inf] * steps
     end = end if isinstance(end, float) else 1
@@ -35,6 +50,11 @@ def guided_steps(guider: Any, steps: int) -> int:
 
 def has_negative(guider: Any) -> bool:
     return list(guider.original_conds) != [POSITIVE]
+
+
+def has_many_positives(guider: Any) -> bool:
+    """As FlowEdit's, which guides a source and a target."""
+    return sum(name.endswith(POSITIVE) and bool(parts) for name, parts in guider.original_conds.items()) > 1
 
 
 def roles(guider: Any) -> dict[Any, str]:
@@ -53,21 +73,41 @@ def steered_from(guider: Any, positive: Tensor, others: dict[str, Tensor]) -> Te
         from_middle = guider.cfg1 * (guider.cfg2 if getattr(guider, "nested", False) else 1) - 1
         push = from_middle * (positive - middle) + (guider.cfg2 - 1) * (middle - others.get(NEGATIVE, middle))
         return positive - push / excess
-    other = others.get("empty_negative_prompt", next(iter(others.values())))
-    if splits_audio(guider):
-        shares = torch.full_like(positive[:1], (guider.audio_cfg - 1) / (guider.cfg - 1))
-        shares[..., : guider._v_numel] = (guider.video_cfg - 1) / (guider.cfg - 1)
-        return positive.lerp(other, shares)
-    return other
+    return others.get("empty_negative_prompt", next(iter(others.values())))
 
 
 def mixes_one_pair(guider: Any) -> bool:
-    return guider.original_conds.keys() <= {POSITIVE, NEGATIVE} and not splits_audio(guider)
+    return guider.original_conds.keys() <= {POSITIVE, NEGATIVE}
 
 
-def splits_audio(guider: Any) -> bool:
-    return bool(getattr(guider, "_v_numel", None)) and not math.isclose(guider.video_cfg, guider.audio_cfg)
+def stream_cfgs(guider: Any) -> list[float] | None:
+    """The video's cfg and the audio's, where they differ."""
+    cfgs = [1.0 if each is None else each.cfg_scale for each in _modalities(guider)]
+    cfgs = [guider.video_cfg, guider.audio_cfg] if getattr(guider, "_v_numel", None) else cfgs
+    return cfgs if cfgs and not math.isclose(*cfgs) else None
+
+
+def rests_a_stream(guider: Any) -> bool:
+    """Whether it leaves the video or the audio out of some steps."""
+    return any(getattr(each, "skip_step", 0) for each in _modalities(guider))
 
 
 def _is_dual(guider: Any) -> bool:
     return hasattr(guider, "cfg1") and hasattr(guider, "cfg2")
+
+
+def _modalities(guider: Any) -> list[Any]:
+    """MultimodalGuider's settings for video and for audio, either of which may be None."""
+    given = getattr(guider, "parameters", None)
+    found = [given.get("VIDEO"), given.get("AUDIO")] if isinstance(given, dict) else []
+    return found if any(hasattr(each, "cfg_scale") for each in found) else []
+
+
+def _has_cfg_by_sigma(guider: Any) -> bool:
+    """STGGuiderAdvanced, unless it guides a second time with APG."""
+    has_lists = hasattr(guider, "cfg_list") and hasattr(guider, "sigma_to_params_mapping")
+    return has_lists and not getattr(guider, "apply_apg", False)
+
+
+def _is_apg(guider: Any) -> bool:
+    return hasattr(guider, "cfg_scale") and hasattr(guider, "norm_threshold")

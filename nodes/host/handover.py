@@ -24,12 +24,14 @@ _runs: WeakKeyDictionary[torch.UntypedStorage, tuple[bytes, Handover]] = WeakKey
 _by_noise: WeakIdKeyDictionary = WeakIdKeyDictionary()
 
 
-def attach(output: Tensor, noise: Tensor, run: Handover) -> Tensor:
+def attach(output: Tensor, run: Handover, noise: Tensor | None = None) -> Tensor:
     """The output as the sampler node would move and cast it, so that the node has no cause to copy it."""
     casts = run.level.sigma > 0 and hasattr(model_management, "intermediate_dtype")
     output = output.to(model_management.intermediate_device(), model_management.intermediate_dtype() if casts else None)
     key = store.fingerprint(output)
-    _runs[output.untyped_storage()], _by_noise[noise] = (key, run), run
+    _runs[output.untyped_storage()] = (key, run)
+    if noise is not None:
+        _by_noise[noise] = run
     store.remember(key, run.trace)
     return output
 

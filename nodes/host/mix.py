@@ -1,5 +1,6 @@
-"""Checks each mix of the predictions, and makes up for a guider that hid its cfg or went round the seam."""
+"""A post-CFG function, which makes up for a guider that hid its cfg or went round the seam."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -9,20 +10,26 @@ from ...fbg.plan import Source
 from . import guiders
 from .guiders import NEGATIVE, POSITIVE, UNKNOWN
 from .quirks import POST_CFG, Options
-from .seam import Request, Seam
+from .request import Request
+from .result import Result
+from .seam import Seam
+
+_KEYS = {"cond_scale", "sigma", "input", "cond_denoised", "uncond_denoised"}
 
 
 class Mix:
-    def __init__(self, seam: Seam) -> None:
-        self._seam = seam
+    def __init__(self, seam: Seam, result: Result) -> None:
+        self._seam, self._result = seam, result
 
     def install(self, options: Options) -> None:
         later = options.get(POST_CFG, [])
         options[POST_CFG] = [self._check, *later, self._mend] if later else [self._check]
-        self._seam.situation.post_functions = len(options[POST_CFG])
 
     def _check(self, args: dict[str, Any]) -> Tensor:
-        """Only here does a guider show the cfg that it really used."""
+        """Only here does a guider show the cfg that it really used. Other packs' guiders give what keys they like."""
+        if not (args.keys() >= _KEYS and isinstance(args["uncond_denoised"], Tensor)):
+            self._result.verify(args["denoised"])
+            return self._mend(args)
         seam = self._seam
         now = seam.now if seam.now and (seam.now.timestep is args["sigma"] or not seam.now.mixed) else None
         cfg, pulled = guiders.highest(args["cond_scale"]), bool(now and now.push)
@@ -33,7 +40,9 @@ class Mix:
         if now:
             now.mixed = is_pair or pulled or cfg == now.cfg
         missed = pulled or (bool(args.get("uncond")) and not (now and cfg == 1))
-        if is_pair and missed and args["input"].shape[0] == seam.situation.shape[0]:
+        if now and missed and not now.others and not pulled and not args["uncond_denoised"].any():
+            seam.run.recorder.remark("left alone the steps at which another patch took the negative out.")
+        elif is_pair and missed and args["input"].shape[0] == seam.situation.shape[0]:
             return self._made_up(now, args, cfg)
         return self._mend(args)
 
@@ -43,13 +52,15 @@ class Mix:
         other = now.others[0] if now and now.others else used
         known, weak = {"may_estimate": other is None}, now.weak if now else None
         if now:
-            seam.run.retract(skipped=other is None and now.plan.source is not Source.WEAK)
+            seam.run.steps.withdraw()
             seam.true_cfg = {guiders.ceiling(seam.situation.guider): cfg} if cfg != 1 else seam.true_cfg
             known["may_guide"] = other is not None or now.plan.source is not Source.NONE
         else:
             known["may_lead"] = False  # only the seam can move a latent
         now = seam.request(x, args["sigma"], cfg, args.get("model_options", {}), **known)
-        now.mixed, now.weak = True, weak
+        now.mixed, now.weak, now.positive = True, weak, positive
+        if other is None and now.plan.estimate and now.plan.source is not Source.NONE:  # a cache put the negative off
+            now.plan = replace(now.plan, source=Source.ESTIMATE)
         if cfg == 1:
             return args["denoised"]
         (wanted,) = seam.pulled(now, x, positive, [(NEGATIVE, other)], cfg)
@@ -58,7 +69,7 @@ class Mix:
     def _mend(self, args: dict[str, Any]) -> Tensor:
         """With no push the predictions are equal, so a patch that divides by their difference, as Perp-Neg, fails."""
         now, denoised = self._seam.now, args["denoised"]
-        if not (now and now.push and now.plan.x is args["input"] and now.positive is not None):
+        if not (now and now.push and now.plan.x is args.get("input") and now.positive is not None):
             return denoised
         if isinstance(now.push.amount, float) and now.push.amount != 0:
             return denoised

@@ -4,20 +4,28 @@ from functools import partial
 from typing import Any
 
 from comfy.patcher_extension import WrappersMP
+from torch import Tensor
 
 from ...fbg.recorder import Recorder
-from .quirks import Options, network_caches, wrappers
+from .caches import Cache
+from .quirks import KEY, Options, other_wrappers, wrappers
 
 
-def count_passes(options: Options, recorder: Recorder) -> None:
+def count_passes(options: Options, recorder: Recorder, cache: Cache | None = None) -> None:
     """`options` must be this run's own copy."""
 
-    def count(sign: int, executor: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
-        recorder.model_passes += sign * (x[0] if isinstance(x, list) else x).shape[0]  # a list is video and audio
+    def count(executor: Any, x: Tensor, *args: Any, **kwargs: Any) -> Any:
+        has_answered = cache.watch() if cache else bool
+        output = executor(x, *args, **kwargs)
+        recorder.model_passes += 0 if has_answered() else len(x)
+        return output
+
+    def correct(sign: int, executor: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
+        recorder.model_passes += sign * len(x if isinstance(x, Tensor) else x[0])  # or else video and audio
         return executor(x, *args, **kwargs)
 
     around = wrappers(options)
-    if network_caches(options):  # what goes in before them and does not come out after them, they answered
-        caches = around[WrappersMP.DIFFUSION_MODEL]
-        around[WrappersMP.DIFFUSION_MODEL] = {"fbg_in": [partial(count, -1)], **caches, "fbg_out": [partial(count, 1)]}
-    around.setdefault(WrappersMP.APPLY_MODEL, {})["fbg"] = [partial(count, 1)]
+    if other_wrappers(options, WrappersMP.DIFFUSION_MODEL):  # what goes in and does not come out, they answered
+        first, last = {f"{KEY}_in": [partial(correct, -1)]}, {f"{KEY}_out": [partial(correct, 1)]}
+        around[WrappersMP.DIFFUSION_MODEL] = first | around[WrappersMP.DIFFUSION_MODEL] | first | last
+    around.setdefault(WrappersMP.APPLY_MODEL, {})[KEY] = [count]

@@ -6,8 +6,9 @@ from typing import Any
 from comfy.model_patcher import ModelPatcher
 from comfy.patcher_extension import WrappersMP
 
-from .sampling import Patch, outer_sample
-from .seam import KEY
+from .outer import outer_sample
+from .quirks import KEY
+from .sampling import Patch
 
 
 def with_guidance(model: ModelPatcher, node: str, part: str, settings: Any) -> ModelPatcher:

@@ -1,19 +1,49 @@
-"""What particular samplers, models and patches need. docs/compatibility.md gives the reasons."""
+"""What cannot be told from behaviour, and so goes by name. docs/development.md says how a name earns its place."""
 
 from typing import Any
 
 from comfy.model_base import SVD_img2vid
 from comfy.patcher_extension import WrappersMP
 
-from . import guiders
+from . import origin
 
 Options = dict[str, Any]
 
+KEY = "fbg"
 POST_CFG = "sampler_post_cfg_function"
+WANTS_NEGATIVE = "disable_cfg1_optimization"
+
+# Patches around or inside the network that keep nothing between calls, by the start of their name or key.
+STATELESS = (
+    "ChromaRadianceOptions", "hidream_o1_patch_seam_smoothing", "MultiTalk", "torch.compile",  # ComfyUI
+    "easycache_calc_cond_batch_wrapper",  # only clears a flag
+    "ADE",  # AnimateDiff-Evolved
+    "ACN_refcn",  # Advanced-ControlNet
+    "AbstractDiffusion",  # Tiled Diffusion
+    "STGBlockWrapper",  # ComfyUI-LTXVideo
+    "NAG",
+    "ppm_", "flux_forward_orig_negpip", "cosmos_attention_forward_",  # ComfyUI-ppm
+    "LeapfusionHunyuanI2V", "EmbedND_RifleX", "LTX2ForwardPatch", "Ideogram4", "minimax_",  # KJNodes
+    "wan_sageattn", "wan_i2v_cross_sageattn", "wan_t2v_cross_sageattn", "ltx2_sageattn",
+    "WanffnChunkPatch", "LTXVffnChunkPatch", "MiniMaxFFNChunkPatch",
+)  # fmt: skip
+# Models, attention patches and samplers that go wrong without a word when the negative is left out.
+NEED_BOTH_PASSES = {
+    "Hunyuan3Dv2_1": "Hunyuan3D 2.1 swaps the two passes within its batch",
+    "ACEStep15": "ACE-Step 1.5 shares its timbre across the passes in a batch",
+    "KV_Attn_Input": "Flux KV Cache keeps what both passes of the first step saw",
+    "ar_video": "the sampler ar_video keeps state for each pass",
+}
+# Caches that keep each of Wan's passes apart: the network's attribute, the key of a residual in it, and the threshold.
+PASS_CACHES = {
+    "TeaCache": ("teacache_state", "previous_residual", "rel_l1_thresh"),
+    "MagCache": ("magcache_state", "residual_cache", "magcache_thresh"),
+}
+EASYCACHE = "easycache_forward_wrapper"
+WATCH_THE_LATENT = (EASYCACHE, "ApplyFBCacheOnModel")  # they answer while it changes little
 _OFF_SCHEDULE = {"dpm_fast", "dpm_adaptive"}
 _TRIAL_AT_NEXT_SIGMA = {"heun", "heunpp2", "exp_heun_2_x0", "exp_heun_2_x0_sde"}
-_PER_FRAME_CFG = ("VideoLinearCFGGuidance.", "VideoTriangleCFGGuidance.")
-_STATELESS_WRAPPERS = {"ADE_groupnormed_diffusion_model", "hidream_o1_patch_seam_smoothing"}
+_PER_FRAME_CFG = {"VideoLinearCFGGuidance", "VideoTriangleCFGGuidance"}
 
 
 def sampler_name(sampler: Any) -> str:
@@ -33,51 +63,36 @@ def tries_next_sigma(sampler: Any) -> bool:
 
 
 def has_no_noise(model_sampling: Any) -> bool:
-    return any(kind.__name__ == "IMG_TO_IMG_FLOW" for kind in type(model_sampling).__mro__)
+    return "IMG_TO_IMG_FLOW" in origin.names(model_sampling)
 
 
 def batch_is_frames(guider: Any, options: Options) -> bool:
     return (
         isinstance(guider.inner_model, SVD_img2vid)
-        or _made_by(options, _PER_FRAME_CFG)
+        or _cfg_function(options) in _PER_FRAME_CFG
         or getattr(options.get("context_handler"), "dim", None) == 0
         or bool(guider.model_patcher.get_additional_models_with_key("ADE"))
     )
+
+
+def has_perp_neg(options: Options) -> bool:
+    return _cfg_function(options) == "PerpNeg"
 
 
 def wrappers(options: Options) -> dict[str, dict[Any, list[Any]]]:
     return options["transformer_options"].setdefault("wrappers", {})
 
 
-def network_caches(options: Options) -> list[Any]:
-    """The keys of the wrappers that may answer for the network, as EasyCache does."""
-    around = wrappers(options).get(WrappersMP.DIFFUSION_MODEL, {})
-    return [key for key, functions in around.items() if functions and key not in _STATELESS_WRAPPERS]
+def other_wrappers(options: Options, *kinds: str) -> list[tuple[Any, Any]]:
+    """Each one that is not this pack's, with its key."""
+    keyed = (item for kind in kinds for item in wrappers(options).get(kind, {}).items())
+    return [(each, key) for key, functions in keyed for each in functions if not str(key).startswith(KEY)]
 
 
 def may_answer_whole_steps(options: Options) -> bool:
     """As LazyCache does, without any call of the model."""
-    return any(wrappers(options).get(WrappersMP.PREDICT_NOISE, {}).values())
+    return bool(other_wrappers(options, WrappersMP.PREDICT_NOISE))
 
 
-def why_every_pass_runs(options: Options, sampler: Any, only_weak: bool) -> str | None:
-    """`only_weak` is for a run in which the negative is never wanted, so that its passes never change."""
-    if "model_function_wrapper" in options:
-        return "another patch, such as TeaCache, wraps the model. The count includes passes that a cache answered"
-    if network_caches(options) and not only_weak:
-        return f"a cache around the network ({network_caches(options)[0]}) needs the same passes at each step"
-    if options.get("disable_cfg1_optimization"):
-        return "another patch, such as Self-Attention Guidance, asks for the negative pass"
-    if sampler_name(sampler) == "ar_video":
-        return "the sampler ar_video keeps state for each pass"
-    return None
-
-
-def why_no_estimates(guider: Any, options: Options, sampler: Any) -> str | None:
-    if not guiders.mixes_one_pair(guider) or _made_by(options, "PerpNeg."):
-        return "this guider steers in more than one direction"
-    return None if follows_schedule(sampler) else "the sampler chooses its own steps"
-
-
-def _made_by(options: Options, nodes: str | tuple[str, ...]) -> bool:
-    return getattr(options.get("sampler_cfg_function"), "__qualname__", "").startswith(nodes)
+def _cfg_function(options: Options) -> str:
+    return origin.names(options.get("sampler_cfg_function"))[0]

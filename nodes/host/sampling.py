@@ -8,22 +8,23 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
 
-from comfy.patcher_extension import WrappersMP
 from torch import Tensor
 
 from ...fbg import Guidance
+from ...fbg.plan import Context
 from ...fbg.run import FEW_STEPS, Handover, Run
+from ...fbg.settings import SettingError
 from ...fbg.summary import headline
-from . import guiders, handover, quirks, recent, store
+from . import guiders, handover, quirks, recent
 from .coverage import Coverage
+from .errors import NotUnderstoodError
 from .levels import noise_levels
 from .mix import Mix
 from .passes import count_passes
-from .seam import KEY, Seam
+from .result import Result, is_plain_mix
+from .seam import Seam
 from .situation import Situation
 from .weak import WeakModel
-
-Callback = Callable[..., Any] | None
 
 
 class Patch(NamedTuple):
@@ -33,31 +34,26 @@ class Patch(NamedTuple):
     nodes: tuple[tuple[str, str], ...] = ()  # each part of the guidance, and the node that set it
     notes: tuple[str, ...] = ()
 
-
-def outer_sample(executor: Any, noise: Tensor, latent: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-    options = executor.class_obj.model_options  # a fresh copy for each run
-    earlier = handover.carried_by(latent)
-    sampling = Sampling(options[KEY], earlier, handover.of_same_node(earlier, noise), kwargs.get("latent_shapes"))
-    quirks.wrappers(options).setdefault(WrappersMP.SAMPLER_SAMPLE, {})[KEY] = [sampling.sample]
-    output = executor(noise, latent, *args, **kwargs)
-    if not sampling.finished:
-        return output
-    if sampling.denoised_key:
-        store.remember(sampling.denoised_key, sampling.finished.trace)
-    return handover.attach(output, noise, sampling.finished)
+    @property
+    def name(self) -> str:
+        nodes = dict(self.nodes)
+        return nodes.get("feedback") or " with ".join(nodes.values()) or "Feedback Guidance"
 
 
 class Sampling:
     def __init__(self, patch: Patch, earlier: Handover | None, same_node: Handover | None, shapes: Any) -> None:
         self.finished: Handover | None = None
-        self.denoised_key: bytes | None = None
         self._patch, self._earlier, self._same_node, self._shapes = patch, earlier, same_node, shapes
+        self._reported: tuple[int, float] | None = None  # the last step's number, and its call's sigma
+        self._checks_mix = False
 
     def sample(
-        self, executor: Any, guider: Any, sigmas: Tensor, extra_args: dict[str, Any], callback: Callback,
+        self, executor: Any, guider: Any, sigmas: Tensor, extra_args: dict[str, Any], callback: Callable[..., Any],
         noise: Tensor, latent: Tensor, mask: Tensor | None, *args: Any, **kwargs: Any,
     ) -> Tensor:  # fmt: skip
         sampler, options = executor.class_obj, extra_args["model_options"]
+        if guiders.has_many_positives(guider):
+            raise NotUnderstoodError(f"the guider {type(guider).__name__} has more than one positive prompt")
         run = self._start(guider, sampler, sigmas, noise, options)
         recorder, first, last = run.recorder, run.steps.schedule[0], run.steps.schedule[-1]
         # ComfyUI keeps a failed run's traceback, so nothing that holds a latent may stay within its reach.
@@ -66,6 +62,7 @@ class Sampling:
             cleanup.callback(run.steps.forget)
             if is_idle := quirks.has_no_noise(guider.inner_model.model_sampling):
                 recorder.remark("did nothing, since this model turns one image into another without noise.")
+                count_passes(options, recorder)
             else:
                 weak, weak_guide = None, self._patch.guidance.weak
                 if weak_guide and guiders.has_negative(guider):
@@ -75,11 +72,9 @@ class Sampling:
                 only_weak = bool(weak_guide and weak_guide.contains(first))
                 coverage = Coverage(guider, sigmas, mask, options)
                 seam = Seam(run, Situation(run, guider, sampler, options, coverage, noise.shape, only_weak), weak)
-                seam.install(options)
-                Mix(seam).install(options)
-                cleanup.callback(seam.close_step)
-                callback = partial(self._on_step, run, seam, guider, sampler, callback)
-            count_passes(options, recorder)
+                cleanup.callback(seam.close_request)
+                self._add_hooks(seam, guider, sampler, options, cleanup)
+                callback = partial(self._on_step, seam, sampler, callback)
             samples = executor(guider, sigmas, extra_args, callback, noise, latent, mask, *args, **kwargs)
             if recorder.model_passes and not (run.steps.index or is_idle):
                 recorder.remark("could not follow this sampler, which reports no steps. Use another.")
@@ -89,18 +84,30 @@ class Sampling:
             self.finished = self._earlier = run.finish(samples if last.signal == 1 else samples * last.signal)
         if len((trace := self.finished.trace).sigmas):
             logging.getLogger("fbg").info("%s, %d steps: %s", recorder.name, len(trace.sigmas), headline(trace))
+        if len(trace.sigmas) or trace.notes:
             recent.record(trace)
         return samples
 
+    def _add_hooks(self, seam: Seam, guider: Any, sampler: Any, options: quirks.Options, cleanup: ExitStack) -> None:
+        """Only those that this run needs, since some packs fail at the sight of one."""
+        self._checks_mix = guiders.has_negative(guider) and not is_plain_mix(guider, sampler, options)
+        seam.install(options)
+        count_passes(options, seam.run.recorder, seam.situation.cache)
+        if self._checks_mix:
+            result = Result(seam)
+            cleanup.enter_context(result.installed(guider))
+            if not guiders.shows_true_cfg(guider):
+                Mix(seam, result).install(options)
+
     def _start(self, guider: Any, sampler: Any, sigmas: Tensor, noise: Tensor, options: quirks.Options) -> Run:
-        levels, times, nodes = noise_levels(guider.inner_model.model_sampling), sigmas.tolist(), dict(self._patch.nodes)
-        first, name = levels.at(times[0]), nodes.get("feedback") or " with ".join(nodes.values())
+        levels, times = noise_levels(guider.inner_model.model_sampling), sigmas.tolist()
+        first = levels.at(times[0])
         earlier = handover.continued_at(self._earlier, first, noise) or self._same_node
         guidance = self._patch.guidance if guiders.has_negative(guider) else Guidance()
         adds_noise = first.is_start or bool(noise.any())
         run = Run(
             guidance, guiders.ceiling(guider), times, levels, len(noise), earlier=earlier, adds_noise=adds_noise,
-            name=name,
+            name=self._patch.name,
             streams=tuple(math.prod(shape[1:]) for shape in self._shapes) if len(self._shapes or ()) > 1 else (),
             shared=quirks.batch_is_frames(guider, options), on_schedule=quirks.follows_schedule(sampler),
         )  # fmt: skip
@@ -125,27 +132,38 @@ class Sampling:
             )
 
     def _on_step(
-        self, run: Run, seam: Seam, guider: Any, sampler: Any, callback: Callback,
-        step: int, denoised: Tensor, x: Tensor, steps: int,
-    ) -> Any:  # fmt: skip
-        if not seam.close_step():
+        self, seam: Seam, sampler: Any, callback: Any, step: int, denoised: Tensor, x: Tensor, steps: int
+    ) -> Any:
+        self._end_step(seam, sampler, step, x)
+        return callback(step, denoised, x, steps)
+
+    def _end_step(self, seam: Seam, sampler: Any, step: int, x: Tensor) -> None:
+        run, guider, now, last = seam.run, seam.situation.guider, seam.close_request(), self._reported
+        self._reported = (step, now.plan.time) if now else None
+        if now and self._reported == last and run.steps.index and run.steps.on_schedule:
+            run.steps.withdraw()  # euler_dy reports a step again, for a smaller latent
+            return
+        if self._checks_mix and now and now.others and not now.mixed:
+            if seam.has_acted:
+                raise NotUnderstoodError(_hidden_mix(guider, sampler))
             run.steps.forget()
+        elif not (now or run.steps.last or run.recorder.model_passes):  # a guider may rest through its first steps
+            run.plan(x, run.steps.time(), 1.0, Context())
         own = run.commit()
         if not run.steps.last:
-            run.recorder.remark(
-                f"did nothing, since the guider {type(guider).__name__} or the sampler "
-                f"{quirks.sampler_name(sampler)} mixes predictions where it cannot see the cfg. Try KSampler."
-            )
+            run.recorder.remark(f"did nothing, since {_hidden_mix(guider, sampler)}. Try KSampler.")
         if own and own.repeats and run.steps.index == 2 and not quirks.may_answer_whole_steps(guider.model_options):
             raise _cannot_follow(run, sampler)
         seam.next_is_trial = quirks.tries_next_sigma(sampler)
-        if step >= steps - 1 or not run.steps.on_schedule:
-            self.denoised_key = store.fingerprint(guider.inner_model.process_latent_out(denoised.cpu()))
-        return callback(step, denoised, x, steps) if callback else None
 
 
-def _cannot_follow(run: Run, sampler: Any) -> ValueError:
-    return ValueError(
+def _hidden_mix(guider: Any, sampler: Any) -> str:
+    names = f"the guider {type(guider).__name__} or the sampler {quirks.sampler_name(sampler)}"
+    return f"{names} mixes predictions where it cannot see the cfg"
+
+
+def _cannot_follow(run: Run, sampler: Any) -> SettingError:
+    return SettingError(
         f"{run.recorder.name}: the sampler {quirks.sampler_name(sampler)} leaves the schedule, so the published form "
         "cannot follow it. Use Apply FBG, or a sampler such as euler_ancestral."
     )

@@ -11,7 +11,6 @@ from ...fbg import Trace
 
 MOST_LATENTS = 1_000  # a run stores its output and its denoised_output
 MOST_SCALES = 4_000_000  # steps times images, over all of them
-_ENOUGH_VALUES = 4096
 
 _traces: OrderedDict[bytes, Trace] = OrderedDict()
 _lock = threading.Lock()
@@ -19,9 +18,9 @@ _scales = 0
 
 
 def fingerprint(samples: Any) -> bytes:
-    """The same for a latent packed or nested, on any device, in float32 or float16. Large ones are read in part."""
+    """The same for a latent packed or nested, on any device, in float32 or float16."""
     packed = torch.cat([part.flatten(1) for part in samples.unbind()], dim=1) if samples.is_nested else samples
-    values = packed.detach().flatten()[:: packed.numel() // _ENOUGH_VALUES | 1].to("cpu", torch.float16).contiguous()
+    values = packed.detach().to("cpu", torch.float16).contiguous()
     return hashlib.sha256(values.numpy().data).digest() + f"{len(packed)} {packed.numel()}".encode()
 
 

@@ -25,8 +25,9 @@ class _Adapter(nn.Module):
     def forward(self, x: Tensor, t: Tensor, context: Tensor, transformer_options: Any, **_: Any) -> Tensor:
         self._check(x, context)
         wrappers = get_all_wrappers(WrappersMP.DIFFUSION_MODEL, transformer_options)
+        # EasyCache writes into its input. A model in half precision gives it a copy, and so must this one.
         return WrapperExecutor.new_class_executor(self._velocity, self, wrappers).execute(
-            x, t, context, transformer_options
+            x.clone(), t, context, transformer_options
         )
 
     def _velocity(self, x: Tensor, t: Tensor, context: Tensor, _: Any) -> Tensor:

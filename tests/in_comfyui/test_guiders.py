@@ -12,7 +12,6 @@ from graphs import (
     POSITIVE,
     auto,
     differ,
-    empty,
     fbg,
     fixed,
     guided_by,
@@ -23,6 +22,7 @@ from graphs import (
     sample,
     steady,
     trace,
+    under,
     with_gap,
 )
 
@@ -211,15 +211,6 @@ class Hidden(OwnSamplingFunction):
     def predict_noise(self, x, timestep, model_options, seed=None):
         positive, negative = self.predictions(x, timestep, model_options)
         return negative.lerp(positive, self.own)
-
-
-def under(kind, model, cfg=7.0):
-    guider = kind(model)
-    guider.set_conds(POSITIVE, NEGATIVE)
-    guider.set_cfg(cfg)
-    result = guided_by(guider, empty(2, 4, 8, 8))
-    assert guider.cfg in (cfg, 1.0)
-    return result
 
 
 OURS = {

@@ -9,11 +9,6 @@ from graphs import auto, sample, trace
 # Hunyuan3D 2.1 swaps the halves of its batch, and ACE-Step 1.5 gives every row's timbre to the first.
 NEED_BOTH_PASSES = ["Hunyuan3Dv2_1", "ACEStep15"]
 MIX_THEIR_IMAGES = ["SVD_img2vid", "ACEStep15"]
-NOT_YET = pytest.mark.xfail(strict=False, reason="the node still leaves out passes that this family needs")
-
-
-def cases(names, unfixed):
-    return [pytest.param(name, marks=[NOT_YET] if name in unfixed else []) for name in names]
 
 
 def run(name, patch, *images, **inputs):
@@ -56,7 +51,7 @@ def test_the_prompt_matters_and_only_the_known_families_mind_a_missing_negative(
     assert (error(alone, positive) > 1e-4) == (name in NEED_BOTH_PASSES)
 
 
-@pytest.mark.parametrize("name", cases([name for name in RECIPES if name not in MIX_THEIR_IMAGES], NEED_BOTH_PASSES))
+@pytest.mark.parametrize("name", [name for name in RECIPES if name not in MIX_THEIR_IMAGES])
 def test_an_image_in_a_batch_is_that_image_alone(name):
     together = run(name, auto, 0, 1)
     assert rows(together).isfinite().all()
@@ -74,7 +69,6 @@ def test_the_frames_of_a_stable_video_share_one_scale():
     assert not np.ptp(trace(result).scales, axis=1).any()
 
 
-@NOT_YET
 def test_ace_step_15_keeps_both_passes():
     result = run("ACEStep15", auto, 0, 1)
     assert rows(result).isfinite().all()

@@ -4,7 +4,7 @@ import pytest
 import torch
 from comfy.patcher_extension import WrappersMP
 from comfy.samplers import calc_cond_batch
-from graphs import auto, empty, fbg, held, lively, node, same, sample, steady, trace
+from graphs import auto, empty, fbg, held, lively, node, patched, same, sample, steady, trace, wrapped
 
 PAIR = empty(2, 4, 8, 8)
 SKIPPING = {
@@ -12,18 +12,6 @@ SKIPPING = {
     "interval": lambda model: node("FBGInterval", model=model, start=0.35, end=0.55),
     "end_percent": lambda model: fbg(model, end_percent=0.6),
 }
-
-
-def patched(model, kind, function):
-    model = model.clone()
-    getattr(model, f"set_model_{kind}")(function)
-    return model
-
-
-def wrapped(model, kind, function):
-    model = model.clone()
-    model.add_wrapper_with_key(kind, "another pack", function)
-    return model
 
 
 def skimming(model):
@@ -102,13 +90,13 @@ def test_predictions_that_a_pack_keeps_are_never_edited(patch):
 
     model = lively()
     model.add_wrapper("calc_cond_batch", keep)
-    same(sample(patch(model)), sample(patch(lively())))
+    same(sample(patch(model, save_passes=False)), sample(patch(lively(), save_passes=False)))
     assert len(kept) == 40
     assert all(torch.equal(*pair) for pair in kept)
 
 
 @pytest.mark.parametrize("ours", [auto, fbg])
-def test_a_pack_that_slides_over_the_batch_is_seen_whole(ours):
+def test_animatediff_which_slides_over_the_batch_is_seen_whole(ours):
     def slide(executor, model, conds, x, timestep, options):
         windows = [
             executor(model, conds, *window, options) for window in zip(x.split(2), timestep.split(2), strict=True)
@@ -117,7 +105,7 @@ def test_a_pack_that_slides_over_the_batch_is_seen_whole(ours):
 
     expected = sample(ours(lively()), empty(5, 4, 8, 8))
     kind = WrappersMP.CALC_COND_BATCH
-    for model in (ours(wrapped(lively(), kind, slide)), wrapped(ours(lively()), kind, slide)):
+    for model in (ours(wrapped(lively(), kind, slide, "ADE")), wrapped(ours(lively()), kind, slide, "ADE")):
         same(sample(model, empty(5, 4, 8, 8)), expected)
 
 
@@ -156,8 +144,8 @@ def test_with_a_feature_cache_runs_repeat_and_are_no_slower_than_the_cache_alone
     sample(cached, empty(3, 4, 6, 6), seed=5)
     same(sample(cached), first, 0)
     assert (trace(first).saved_passes, trace(first).skipped.any()) == (0, False)
-    assert "skips no pass here, since another patch, such as TeaCache" in caplog.text
-    assert "count includes passes that a cache answered" in trace(first).notes[0]
+    assert "skips no pass here, since another patch, feature_cache.wrapper, " in caplog.text
+    assert "count may include passes that it answered" in trace(first).notes[0]
 
 
 @pytest.mark.parametrize("ours", [auto, fbg])

@@ -129,7 +129,7 @@ def test_a_change_of_prompt_or_of_weak_model_is_measured_at_once():
 @pytest.mark.parametrize(
     ("run", "why"),
     [
-        (lambda model: sample(node("EasyCache", model=model)), "easycache"),
+        (lambda model: sample(model, sampler_name="dpm_fast"), "chooses its own steps"),
         (
             lambda model: guided_by(
                 node("DualCFGGuider", model=model, cond1=POSITIVE, cond2=prompt(2), negative=NEGATIVE)

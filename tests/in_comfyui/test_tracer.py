@@ -71,6 +71,38 @@ def test_without_a_trace_it_gives_its_outputs_and_says_what_to_connect(name, unt
     assert plot.std() > 0.05
 
 
+def test_a_plain_inpainting_is_not_taken_for_a_guided_one():
+    mask = torch.zeros(1024, 1024)
+    mask[640:896, 384:640] = 1
+    picture = {"samples": torch.randn(2, 16, 128, 128, generator=torch.manual_seed(0))}
+    latent = node("SetLatentNoiseMask", samples=picture, mask=mask)
+    guided, plain = (sample(model, latent, steps=3) for model in (auto(steady(0.3)), steady(0.3)))
+    assert len(trace({"samples": guided["samples"].clone()}).scales) == 3
+    edited = guided["samples"].clone()
+    edited[1, 5, 7, 9] += 0.1
+    assert [len(trace(each, True).scales) for each in (plain, {"samples": edited})] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cfg"), [({"strength": 0.0}, 1.0), ({"strength": 1e6, "save_passes": False}, 7.0)], ids=str
+)
+def test_a_plain_sampler_that_draws_the_very_same_has_no_trace(settings, cfg):
+    guided, plain = sample(auto(lively(), **settings)), sample(lively(), cfg=cfg)
+    assert torch.equal(guided["samples"], plain["samples"])
+    assert [len(trace(*each).scales) for each in [(guided,), (plain,), (plain, False), (plain, True)]] == [20, 0, 0, 20]
+
+
+@pytest.mark.parametrize(("link", "expected"), [("guided", True), ("copy", True), ("plain", False), ("loaded", None)])
+def test_the_graph_tells_whether_the_nearest_sampler_is_guided(link, expected):
+    inputs = {
+        "loader": {}, "FBGAuto": {"model": ["loader", 0]}, "guider": {"model": ["FBGAuto", 0]},
+        "guided": {"guider": ["guider", 0]}, "copy": {"samples": ["guided", 1]}, "loaded": {"latent": "a.latent"},
+        "plain": {"model": ["loader", 0], "latent_image": ["guided", 0]},
+    }  # fmt: skip
+    prompt = {name: {"class_type": name, "inputs": each} for name, each in inputs.items()}
+    assert pack_module("nodes.host.graph").is_guided(prompt, [link, 0]) is expected
+
+
 def test_a_wrapper_that_edits_the_result_does_not_hide_the_trace():
     def extend(executor, *args, **kwargs):
         return executor(*args, **kwargs).roll(1, -1) + 1
