@@ -1,7 +1,7 @@
 """One call of the model: what its caller knows, what is planned for it, and the push that comes of it."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -61,6 +61,14 @@ class Plan:
     on_time: bool = False  # at its step's own sigma
     kind: Hashable = None  # calls of one kind can stand in for each other
     estimate: Held | None = None  # if one is held for this kind
+    fresher: Held | None = None  # that of an earlier call in this step, such as Heun's trial
+
+    def put_off(self) -> "Plan":
+        """With an estimate in place of a negative that is due, if there is one. The negative stays due."""
+        if not self.estimate or self.source is Source.NONE:
+            return self
+        estimate = self.fresher if self.fresher and self.fresher.kind == self.kind else self.estimate
+        return replace(self, source=Source.ESTIMATE, estimate=estimate)
 
     @property
     def time(self) -> float:

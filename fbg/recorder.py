@@ -15,6 +15,7 @@ class Recorder:
         self.name, self.broken = name, np.zeros(batch, bool)
         self.model_passes = self.saved_passes = 0
         self.notes: list[str] = []
+        self._on_passes: dict[str, None] = {}
         self._earlier, self._stages = earlier, [Stage(0, cfg, guidance)]
 
     def begin_stage(self, step: int) -> None:
@@ -28,8 +29,12 @@ class Recorder:
     def remark(self, words: str) -> None:
         self.warn(f"{self.name} {words}")
 
+    def explain_passes(self, words: str) -> None:
+        """Said at the end, unless there was no guidance to save on."""
+        self._on_passes[words] = None
+
     def finish(self, rows: list[Row], law: Law, reached_end: bool) -> Trace:
-        remarks = law.remarks()
+        remarks = [*self._on_passes, *law.remarks()]
         guidance = self._stages[0].guidance
         if rows and all(row.cfg <= 1 for row in rows) and guidance != Guidance():
             remarks = ["did nothing in a sampler at cfg 1 or less, where there is no guidance to control."]

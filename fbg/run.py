@@ -77,10 +77,11 @@ class Run:
             source = Source.NONE
         elif estimate and step < estimate.due.min():
             source = Source.ESTIMATE
+        fresher = steps.own.memory.held if steps.own else None
         # Stands unless `guide` follows, which it does not where the guider runs no negative.
         row = Row.unguided(level, moment.in_interval, self.law.log_posterior(state)[:, 0])
         steps.propose(Outcome(row, Memory(state), on_time, False))
-        return Plan(ahead, source, x, moment, context, most, False, state, step, on_time, kind, estimate)
+        return Plan(ahead, source, x, moment, context, most, False, state, step, on_time, kind, estimate, fresher)
 
     def ahead(self, x: Tensor, time: float, mask: Tensor | None) -> Tensor:
         """The latent, moved by the last step's lead."""

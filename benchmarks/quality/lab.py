@@ -128,9 +128,10 @@ def _code(with_law: bool) -> str:
     """Changes with whatever decides a run's pictures or scores. The other nodes' pictures never change."""
     patterns = [f"benchmarks/quality/{name}.*" for name in ("classifier", "judges", "lab", "rivals", "subjects")]
     patterns += ["benchmarks/*/*.safetensors", "benchmarks/*/network.py", "benchmarks/scenes/data.py"]
-    patterns += ["fbg/playground/fashion/*.*"]
+    patterns += ["fbg/playground/fashion/*.*", "nodes/models/small_model.py"]
     core = [f"fbg/{name}.py" for name in ("laws/*", "measure", "noise", "plan", "reuse", "run", "steps")]
-    patterns += [*core, "nodes/host/seam.py", "nodes/host/situation.py", "benchmarks/quality/controls.py"] * with_law
+    host = [f"nodes/host/{name}.py" for name in ("caches", "calls", "seam", "situation")]
+    patterns += [*core, *host, "benchmarks/quality/controls.py"] * with_law
     paths = [path for pattern in patterns for path in sorted(ROOT.glob(pattern))]
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 

@@ -16,12 +16,13 @@ from . import quirks
 from .neighbours import Suspect
 from .quirks import Options
 
+_LATE = 0.85  # of the run
+
 
 class Cache:
     """By itself it is for EasyCache, which watches the first prompt that it sees, and runs any other lone one."""
 
     def __init__(self) -> None:
-        self._real_steps: list[int] = []
         self._has_answered = False
 
     def takes_passes_apart(self) -> bool:
@@ -38,12 +39,9 @@ class Cache:
         return lambda: False
 
     def puts_off_negative(self, plan: Plan, has_answered: bool) -> bool:
-        """A cache may leave few real steps. Were each to take a negative, one step more would cost more than stock."""
+        """A cache may leave so few real steps that each is due a negative. The late ones matter least."""
         self._has_answered |= has_answered
-        last = max((step for step in self._real_steps if step < plan.step), default=-1)
-        if not has_answered:
-            self._real_steps.append(plan.step)
-        return has_answered or bool(self._has_answered and plan.estimate and plan.estimate.since.min() >= last)
+        return has_answered or (self._has_answered and plan.moment.level.has_reached(_LATE))
 
 
 class _InNetwork(Cache):

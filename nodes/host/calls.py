@@ -64,9 +64,8 @@ class Call:
                 self.conds = [cond and [part | {"uuid": (KEY, part["uuid"])} for part in cond] for cond in self.conds]
             return self._without(self.unwanted(), bypassed if self.others else None)
         outputs, now.is_parted = self._without(self.others), bool(self.others)
-        is_put_off = cache.puts_off_negative(now.plan, has_answered=not now.prompt_passes)
-        if is_put_off and now.plan.estimate and now.plan.source is not Source.NONE:
-            now.plan = replace(now.plan, source=Source.ESTIMATE)
+        if cache.puts_off_negative(now.plan, has_answered=not now.prompt_passes):
+            now.plan = now.plan.put_off()
         if wanted := self.others.keys() - self.unwanted():
             rest = self._without(set(range(len(outputs))) - wanted, bypassed)
             outputs = [rest[slot] if slot in wanted else output for slot, output in enumerate(outputs)]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -80,6 +81,10 @@ def _control_spans(part: dict[str, Any]) -> Iterator[tuple[float, float]]:
     for control in controls(part):
         if span := getattr(control, "timestep_range", None):
             yield _float32(span[1]), _float32(span[0])
+        keyframes = getattr(getattr(control, "timestep_keyframes", None), "keyframes", ())  # Advanced-ControlNet's
+        for before, keyframe in pairwise(keyframes):
+            if bool(before.strength) != bool(keyframe.strength):
+                yield -math.inf, _float32(keyframe.start_t)
 
 
 def _bound(part: dict[str, Any], side: str, default: float) -> float:

@@ -1,6 +1,5 @@
 """A post-CFG function, which makes up for a guider that hid its cfg or went round the seam."""
 
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -59,8 +58,7 @@ class Mix:
             known["may_lead"] = False  # only the seam can move a latent
         now = seam.request(x, args["sigma"], cfg, args.get("model_options", {}), **known)
         now.mixed, now.weak, now.positive = True, weak, positive
-        if other is None and now.plan.estimate and now.plan.source is not Source.NONE:  # a cache put the negative off
-            now.plan = replace(now.plan, source=Source.ESTIMATE)
+        now.plan = now.plan.put_off() if other is None else now.plan
         if cfg == 1:
             return args["denoised"]
         (wanted,) = seam.pulled(now, x, positive, [(NEGATIVE, other)], cfg)

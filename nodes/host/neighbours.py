@@ -55,6 +55,8 @@ def why_both_passes_run(guider: Any, sampler: Any, options: Options, images: int
     if options.get("multigpu_clones"):
         return "MultiGPU runs both passes at once, so leaving one out would save no time"
     for control in (each for parts in guider.conds.values() for part in parts for each in controls(part)):
+        if quirks.TILED_DIFFUSION in origin.names(options.get("model_function_wrapper")):
+            return "Tiled Diffusion keeps a ControlNet's tiles at the size of both passes"
         hints = getattr(getattr(control, "cond_hint_original", None), "shape", (1,))[0]
         if hints > 1 and isinstance(control, T2IAdapter):
             return "a T2I-Adapter with more than one hint keeps its features for both passes"

@@ -12,6 +12,7 @@ Options = dict[str, Any]
 KEY = "fbg"
 POST_CFG = "sampler_post_cfg_function"
 WANTS_NEGATIVE = "disable_cfg1_optimization"
+TILED_DIFFUSION = "AbstractDiffusion"
 
 # Patches around or inside the network that keep nothing between calls, by the start of their name or key.
 STATELESS = (
@@ -19,7 +20,7 @@ STATELESS = (
     "easycache_calc_cond_batch_wrapper",  # only clears a flag
     "ADE",  # AnimateDiff-Evolved
     "ACN_refcn",  # Advanced-ControlNet
-    "AbstractDiffusion",  # Tiled Diffusion
+    TILED_DIFFUSION,
     "STGBlockWrapper",  # ComfyUI-LTXVideo
     "NAG",
     "ppm_", "flux_forward_orig_negpip", "cosmos_attention_forward_",  # ComfyUI-ppm

@@ -39,7 +39,7 @@ class Situation:
             self._forgo_estimates("the sampler reads the negative itself, as the cfg_pp samplers do")
         elif x.shape != self.shape and self._may_estimate and self._run.law.estimates:
             # A part of the latent, such as a tile, says nothing about the next part.
-            self._run.recorder.remark("runs a real negative wherever the sampler resizes or cuts the latent.")
+            self._run.recorder.explain_passes("runs a real negative wherever the sampler resizes or cuts the latent.")
         if self.cache and not self.cache.is_understood():
             self._run_passes_for(self._suspects[0])
         is_overridden = self._run.law.setup.cfg <= 1 < guiders.ceiling(self.guider)
@@ -58,7 +58,7 @@ class Situation:
         if not self._run.recorder.model_passes:
             self._refuse_to_slow()
         if self.may_skip:
-            self._run.recorder.remark(f"skips no pass here, since {reason}.")
+            self._run.recorder.explain_passes(f"skips no pass here, since {reason}.")
         self.may_skip = self._may_estimate = False
 
     def _look_around(self, options: Options) -> None:
@@ -82,7 +82,7 @@ class Situation:
     def _run_passes_for(self, suspect: neighbours.Suspect) -> None:
         self.run_every_pass(
             f"another patch, {suspect}, may need both passes at every step, as most caches do. "
-            "The count may include passes that it answered"
+            "If it is a cache, the count may include passes that it answered"
         )
 
     def _run_passes_for_cache(self) -> None:
@@ -94,7 +94,7 @@ class Situation:
     def _refuse_to_slow(self) -> None:
         """Any change to the picture can make such a cache answer fewer steps, and no saving would make up for that."""
         for cache in self._suspects:
-            if cache.name in quirks.WATCH_THE_LATENT and self._run.law.estimates:
+            if cache.name in quirks.WATCH_THE_LATENT and self._run.law.estimates and self._run.law.setup.cfg > 1:
                 raise NotUnderstoodError(
                     f"it can save no pass beside the cache {cache} in this graph, and might cost some. "
                     "To guide all the same, turn save_passes off"
@@ -108,7 +108,7 @@ class Situation:
 
     def _forgo_estimates(self, reason: str) -> None:
         if self._may_estimate and self._run.law.estimates:
-            self._run.recorder.remark(f"runs a real negative at every guided step here, since {reason}.")
+            self._run.recorder.explain_passes(f"runs a real negative at every guided step here, since {reason}.")
         self._may_estimate = False
         if self.cache:
             self._run_passes_for_cache()

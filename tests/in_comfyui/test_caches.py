@@ -67,6 +67,16 @@ def test_a_measured_negative_never_meets_a_cached_positive(demo):
     assert len(negatives) == trace(result).negatives.count("measured") > 2
 
 
+def test_a_negative_that_heuns_trial_measured_serves_the_step_that_the_cache_answers(demo):
+    def error(model):
+        found = counted(demo, model, sampler_name="heun", steps=16)[0]["samples"]
+        return (found - every).norm() / every.norm()
+
+    cached = node("EasyCache", model=demo[0], reuse_threshold=0.05)
+    every = counted(demo, auto(demo[0], save_passes=False), sampler_name="heun", steps=16)[0]["samples"]
+    assert error(auto(cached)) < 1.5 * error(auto(demo[0]))
+
+
 def test_another_patchs_positive_is_not_answered_from_easycache():
     subject = family("WAN21_T2V")
     layers = {"double_layers": "0", "single_layers": "", "start_percent": 0.0, "end_percent": 1.0}

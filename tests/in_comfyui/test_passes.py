@@ -1,5 +1,7 @@
 """Which passes must run, and how those that need not are counted."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 from comfy.controlnet import ControlNet, T2IAdapter
@@ -82,18 +84,42 @@ def test_a_t2i_adapter_controls_every_step(hints, caplog):
     assert (trace(together).saved_passes > 0) == (hints == 1) == ("T2I-Adapter" not in caplog.text)
 
 
+class Silent(ControlNet):
+    def get_control(self, *_):
+        return None
+
+    def get_models(self):
+        return []
+
+
+def controlled(model, hints=1, images=1, **attributes):
+    control = Silent().set_cond_hint(torch.zeros(hints, 3, 8, 8))
+    vars(control).update(attributes)
+    return trace(sample(auto(model), empty(images, 4, 8, 8), positive=[[POSITIVE[0][0], {"control": control}]]))
+
+
 def test_a_controlnet_with_a_hint_for_each_pass_keeps_both():
-    class Silent(ControlNet):
-        def get_control(self, *_):
-            return None
+    assert [controlled(steady(), 2, images).saved_passes for images in (1, 2)] == [0, 26]
 
-        def get_models(self):
-            return []
 
-    control = Silent().set_cond_hint(torch.zeros(2, 3, 8, 8))
-    for images, saved in ((1, 0), (2, 26)):
-        result = sample(auto(steady()), empty(images, 4, 8, 8), positive=[[POSITIVE[0][0], {"control": control}]])
-        assert trace(result).saved_passes == saved
+def test_tiles_with_a_controlnet_keep_both_passes():
+    result = controlled(tiled(steady()))
+    assert (result.saved_passes, "Tiled Diffusion" in result.notes[0]) == (0, True)
+
+
+def test_a_keyframe_that_switches_a_controlnet_gets_a_real_negative():
+    frames = [SimpleNamespace(start_t=t, strength=strength) for t, strength in ((99, 1), (11, 0.5), (3, 0))]
+    result = controlled(steady(), timestep_keyframes=SimpleNamespace(keyframes=frames))
+    measured = [sigma for sigma, source in zip(result.sigmas, result.negatives, strict=True) if source == "measured"]
+    assert (len(measured), result.sigmas[result.sigmas <= 3][0] in measured) == (8, True)
+
+
+def test_at_cfg_one_nothing_is_said_of_passes():
+    model = patched(
+        lively(), "unet_function_wrapper", lambda run, call: run(call["input"], call["timestep"], **call["c"])
+    )
+    (note,) = trace(sample(auto(model), cfg=1.0)).notes
+    assert "did nothing in a sampler at cfg 1" in note
 
 
 @pytest.mark.skipif("FluxKVCache" not in NODES, reason="this ComfyUI has no FluxKVCache")
@@ -101,6 +127,21 @@ def test_flux_kv_cache_keeps_both_passes():
     model, latent, positive, negative = family("Flux")
     result = trace(sample(auto(node("FluxKVCache", model=model)), latent(), positive=positive, negative=negative))
     assert (result.model_passes, "Flux KV Cache" in result.notes[0]) == (40, True)
+
+
+def test_an_attention_patch_that_takes_its_batch_for_a_pair_gets_both_passes():
+    def first_half_only(x, *args, **kwargs):
+        """As KJNodes' WanVideoNAG."""
+        sizes.add(len(x))
+        return attention(x, *args, **kwargs)
+
+    (model, latent, positive, negative), sizes = family("WAN21_T2V"), set()
+    model, path = model.clone(), "diffusion_model.blocks.0.cross_attn.forward"
+    attention = model.get_model_object(path)
+    model.add_object_patch(path, first_half_only)
+    result = trace(sample(auto(model), latent(), positive=positive, negative=negative))
+    model.unpatch_model()
+    assert (sizes, "first_half_only" in result.notes[0]) == ({2}, True)
 
 
 def engine(error):
