@@ -38,6 +38,7 @@ class Moment(NamedTuple):
     may_guide: bool
     may_lead: bool
     opening_only: bool
+    is_cached: bool = False  # a cache answered for the model
 
 
 class Predictions(NamedTuple):

@@ -108,6 +108,8 @@ class _AutomaticLaw(Law):
         )  # fmt: skip
         if moment.opening_only:  # no later step could make up for holding these back
             push, lead = np.maximum(push + lead, whole * min(settings.strength * opening, 1)), 0 * lead
+        if moment.is_cached:  # no model has taken the last lead up, so that much is pushed as well
+            push, lead = push + lead, np.minimum(lead, np.maximum(whole - push - lead, 0))
         state = _State(load, after.percent, (push + lead) / whole)
         if not after.time:  # there is no step left to lead
             lead = 0 * lead

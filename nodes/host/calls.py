@@ -64,6 +64,7 @@ class Call:
                 self.conds = [cond and [part | {"uuid": (KEY, part["uuid"])} for part in cond] for cond in self.conds]
             return self._without(self.unwanted(), bypassed if self.others else None)
         outputs, now.is_parted = self._without(self.others), bool(self.others)
+        now.plan = replace(now.plan, moment=now.plan.moment._replace(is_cached=not now.prompt_passes))
         if cache.puts_off_negative(now.plan, has_answered=not now.prompt_passes):
             now.plan = now.plan.put_off()
         if wanted := self.others.keys() - self.unwanted():
