@@ -12,7 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / ".dev"
 COMFYUI_VARIABLE = "FBG_COMFYUI"
-SHIPPED = ("__init__.py", "fbg", "nodes", "web", "workflows", "pyproject.toml")
+SHIPPED = ("__init__.py", "comparison", "fbg", "nodes", "web", "workflows", "pyproject.toml")
 
 _BUNDLED = WORK / "ComfyUI"
 _COMPARE_LIST = ROOT / "devtools/requirements-compare.txt"

@@ -16,6 +16,8 @@ from typing import Any
 import requests
 from websockets.sync.client import ClientConnection, connect
 
+from comparison.host import ENDINGS, Event
+
 from .environment import comfyui_folder, copy_pack
 from .graph import Graph, default_inputs
 
@@ -23,8 +25,6 @@ PACK_NAME = "feedback-guidance"
 _START_SECONDS = 300
 _SILENT_SECONDS = 600
 _QUEUE_CHECK_SECONDS = 10
-_ENDINGS = ("execution_success", "execution_error", "execution_interrupted")
-Event = dict[str, Any]
 
 
 @dataclass
@@ -68,7 +68,7 @@ class Client:
                 queued = self.post("/prompt", {"prompt": prompt, "client_id": id, "prompt_id": id})
                 if not queued.ok or queued.json()["node_errors"]:
                     raise Rejected(queued.text)
-                while not (result.events and result.events[-1]["type"] in _ENDINGS):
+                while not (result.events and result.events[-1]["type"] in ENDINGS):
                     message = self._receive(stream, id)
                     if isinstance(message, str):
                         event = json.loads(message)

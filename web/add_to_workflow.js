@@ -26,13 +26,13 @@ async function switchedOffSamplers(running) {
   }
 }
 
-async function addToWorkflow() {
+async function addToWorkflow(settings) {
   const running = await samplersInPrompt();
   const samplers = [...running, ...(await switchedOffSamplers(running))];
   const { wires, unreachable } = wiresFor(app.graph, samplers);
   app.canvas.emitBeforeChange();
   try {
-    for (const wire of wires) insertOn(wire);
+    for (const wire of wires) insertOn(wire, settings);
   } finally {
     app.canvas.emitAfterChange();
   }
@@ -41,11 +41,11 @@ async function addToWorkflow() {
 }
 
 // A second click while the prompt is being built would work from a stale one.
-async function addUnlessRunning() {
+export async function addUnlessRunning(settings) {
   if (isRunning) return;
   isRunning = true;
   try {
-    await addToWorkflow();
+    await addToWorkflow(settings);
   } finally {
     isRunning = false;
   }
@@ -53,7 +53,7 @@ async function addUnlessRunning() {
 
 app.registerExtension({
   name: "FeedbackGuidance.addToWorkflow",
-  commands: [{ id: COMMAND, label: LABEL, icon: "pi pi-plus-circle", function: addUnlessRunning }],
+  commands: [{ id: COMMAND, label: LABEL, icon: "pi pi-plus-circle", function: () => addUnlessRunning({}) }],
   menuCommands: [{ path: ["Edit"], commands: [COMMAND] }],
   getCanvasMenuItems: () => [{ content: LABEL, callback: () => void app.extensionManager.command.execute(COMMAND) }],
   beforeRegisterNodeDef(_, { name, input, output }) {

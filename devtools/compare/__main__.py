@@ -6,18 +6,22 @@ import sys
 from pathlib import Path
 
 from requests import RequestException
+from tqdm import tqdm
 from websockets.exceptions import WebSocketException
 
-from ..environment import ROOT
-from . import Refusal
-from .connection import connect, fetch_schemas
-from .page import summarise, write_page
-from .reading import DEMO_PROMPTS, OWN_PROMPTS, read_prompts, read_workflow
-from .results import Pair, Results, digest
-from .running import run_pairs, schedule
-from .sides import FEEDBACK, PLAIN, make_sides
+from comparison import ChoosePromptNode, Refusal, Stopped
+from comparison.page import write_page
+from comparison.plan import MOST_PAIRS, Record, plan
+from comparison.prompts import BUILT_IN, built_in_prompts
+from comparison.report import means
+from comparison.results import Pair, Results
+from comparison.running import run_pairs
+from comparison.sides import FEEDBACK, PLAIN, Settings
 
-MOST_PAIRS = 2_000
+from ..environment import ROOT
+from .connection import RemoteHost
+from .reading import read_prompts, read_workflow
+
 _RESUME = "What has finished is kept, and the same command goes on from there."
 
 
@@ -40,46 +44,56 @@ def parse(words: list[str] | None) -> argparse.Namespace:
     return arguments
 
 
+class _Progress:
+    def __init__(self, record: Record, results: Results, bar: tqdm) -> None:
+        self._record, self._results, self._bar = record, results, bar
+
+    def step(self, is_warm: bool, step: int, steps: int) -> None:
+        if sys.stderr.isatty():
+            self._bar.set_postfix_str(f"{'' if is_warm else 'warming up, '}step {step}/{steps}")
+
+    def pair_ended(self, pair: Pair) -> None:
+        if error := self._results.error(pair):
+            self._bar.write(f"Failed: {pair.prompt.text[:60]!r}, seed {pair.seed}. {error[:300]}")
+        self._bar.update()
+        write_page(self._record, self._results)
+
+
 def compare(arguments: argparse.Namespace) -> int:
-    nodes = read_workflow(arguments.workflow)
-    is_demo = any(node["class_type"] == "FBGDemoLoader" for node in nodes.values())  # it knows some 30 words
-    prompts = read_prompts(arguments.prompts or (DEMO_PROMPTS if is_demo else OWN_PROMPTS))
-    if (count := len(prompts) * arguments.seeds) > MOST_PAIRS:
-        raise Refusal(f"That is {count} pairs, and the limit is {MOST_PAIRS}. Use fewer prompts or --seeds.")
-    client, machine = connect(arguments.server)
-    settings = {"strength": arguments.strength, "save_passes": arguments.save_passes}
-    sides = make_sides(nodes, fetch_schemas(client, nodes), settings, arguments.prompt_node)
-    identity, title = digest(sides.graphs, machine), arguments.workflow.stem
-    results = Results(arguments.output or ROOT / "output" / f"compare-{title[:60]}-{identity[:8]}", identity)
-    pairs = schedule(prompts, range(arguments.seeds))
-    about = [f"{machine}.", *sides.notes]
-    if not arguments.prompts:
-        about.append("The prompts are built in, and their levels are model-labelled.")
-
-    def update_page() -> Path:
-        return write_page(results, list(pairs), title, about)
-
-    print(*about, f"The page grows as pairs finish: {update_page().resolve()}", sep="\n", flush=True)
-    run_pairs(client, sides, results, pairs, update_page)
+    nodes, title = read_workflow(arguments.workflow), arguments.workflow.stem
+    prompts = read_prompts(arguments.prompts) if arguments.prompts else built_in_prompts(nodes)
+    host, settings = RemoteHost(arguments.server), Settings(arguments.strength, arguments.save_passes)
+    notes = [] if arguments.prompts else [BUILT_IN]
+    record, sides = plan(host, nodes, title, prompts, arguments.seeds, settings, arguments.prompt_node, notes)
+    folder = arguments.output or ROOT / "output" / f"compare-{title[:60]}-{record.identity[:8]}"
+    results, pairs = Results(folder, record.identity), record.pairs
+    page = write_page(record, results).resolve()
+    print(
+        f"{record.facts['Run with']}.", *record.notes, f"The page grows as pairs finish: {page}", sep="\n", flush=True
+    )
+    with tqdm(total=len(pairs), initial=sum(map(results.is_complete, pairs)), unit="pair", dynamic_ncols=True) as bar:
+        run_pairs(host, sides, results, pairs, _Progress(record, results, bar))
     complete = [pair for pair in pairs if results.is_complete(pair)]
     print(f"{len(complete)} of {len(pairs)} pairs are done.{_headline(results, complete)}")
-    print(f"Open {update_page().resolve().as_uri()}")
+    print(f"Open {page.as_uri()} and vote.")
     return int(len(complete) < len(pairs))
 
 
 def _headline(results: Results, complete: list[Pair]) -> str:
-    means = summarise(results, complete)
-    plain, feedback = means[PLAIN], means[FEEDBACK]
-    figures = {"Seconds sampling": (plain.seconds, feedback.seconds), "Passes": (plain.passes, feedback.passes)}
+    found, names = means(results, complete), {"Seconds sampling": "seconds", "Passes": "passes"}
+    figures = {name: (found[PLAIN][key], found[FEEDBACK][key]) for name, key in names.items()}
     return "".join(f" {name}: {a:.4g} without, {b:.4g} with." for name, (a, b) in figures.items() if a and b)
 
 
 def main(words: list[str] | None = None) -> int:
     try:
         return compare(parse(words))
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, Stopped):
         print(f"Stopped. {_RESUME}", file=sys.stderr)
         return 130
+    except ChoosePromptNode as refusal:
+        remedy = "Name the node that takes the prompts with --prompt-node ID, once for each if there are more."
+        print(refusal, remedy, *(f"\n  {choice}" for choice in refusal.choices.values()), file=sys.stderr)
     except Refusal as refusal:
         print(refusal, file=sys.stderr)
     except (RequestException, WebSocketException, ConnectionError, TimeoutError) as error:

@@ -1,60 +1,73 @@
-"""What the command asks of the server before it runs anything."""
+"""A ComfyUI at an address, as a comparison's host."""
 
 import json
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urldefrag
 
 import requests
 
-from ..server import Client
-from . import Refusal
-from .sides import NEEDED
-from .wiring import Nodes
+from comparison import Refusal, RunFailed
+from comparison.host import Event, machine, rejection
+from comparison.wiring import Nodes
+
+from ..server import Client, Rejected, WorkflowError
 
 
-def connect(address: str) -> tuple[Client, str]:
-    """A client, and the ComfyUI version and devices that answer there."""
-    url = urldefrag(address if "://" in address else f"http://{address}").url.rstrip("/")
-    client = Client(url)
-    try:
-        answer = client.get("/system_stats")
+class RemoteHost:
+    def __init__(self, address: str) -> None:
+        self._client = Client(urldefrag(address if "://" in address else f"http://{address}").url.rstrip("/"))
+        url = self._client.url
+        if reason := self._why_absent():
+            raise Refusal(
+                f"Found no ComfyUI at {url}: {reason}. Start it, and give the address that your browser shows."
+            )
+        if not (answer := self._client.get("/fbg/compare")).ok:
+            state = (
+                "has an older Feedback Guidance" if self.object_info("FBGTracer") else "does not have Feedback Guidance"
+            )
+            raise Refusal(
+                f"The ComfyUI at {url} {state}. Put this version of the pack in its custom_nodes folder, "
+                "as the README says, and restart it."
+            )
+        self.version: str = answer.json()["version"]
+
+    def system_stats(self) -> dict[str, Any]:
+        answer = self._client.get("/system_stats")
         answer.raise_for_status()
-        stats = answer.json()
-        devices = ", ".join(device["name"].split(" : ")[0] for device in stats["devices"])
-        return client, f"ComfyUI {stats['system']['comfyui_version']} on {devices}"
-    except requests.HTTPError:
-        reason = f"it answers with HTTP {answer.status_code}"
-    except (requests.JSONDecodeError, KeyError, TypeError):
-        reason = "something else answers"
-    except requests.RequestException:
-        reason = "nothing answers"
-    raise Refusal(f"Found no ComfyUI at {url}: {reason}. Start it, and give the address that your browser shows.")
+        return answer.json()
 
+    def object_info(self, kind: str) -> dict[str, Any]:
+        return self._client.get(f"/object_info/{quote(kind, safe='')}").json()
 
-def fetch_schemas(client: Client, nodes: Nodes) -> dict[str, Any]:
-    kinds = sorted({*NEEDED, *(node["class_type"] for node in nodes.values())})
-    schemas: dict[str, Any] = {}
-    for kind in kinds:
-        schemas |= client.get(f"/object_info/{quote(kind, safe='')}").json()
-    if "FBGAuto" not in schemas:
-        state = "has an older Feedback Guidance" if "FBGTracer" in schemas else "does not have Feedback Guidance"
-        raise Refusal(
-            f"The ComfyUI at {client.url} {state}. Put this version of the pack in its custom_nodes folder, "
-            "as the README says, and restart it."
-        )
-    if missing := [kind for kind in kinds if kind not in schemas]:
-        raise Refusal(f"The ComfyUI at {client.url} lacks these nodes: {', '.join(missing)}. Install their packs.")
-    return schemas
+    def execute(self, graph: Nodes, on_event: Callable[[Event], Any]) -> None:
+        try:
+            self._client.execute(graph, on_event)
+        except Rejected as error:
+            answer = str(error)
+            with suppress(ValueError):
+                answer = json.loads(answer)
+            raise rejection(answer) from None
+        except WorkflowError as error:
+            raise RunFailed(str(error)) from None
 
+    def fetch(self, file: dict[str, Any], target: Path) -> None:
+        address = {key: file.get(key) for key in ("filename", "subfolder", "type")}
+        with self._client.get("/view", params=address, stream=True) as answer:
+            if not answer.ok:
+                raise RunFailed(f"The server would not hand over {file['filename']} (HTTP {answer.status_code}).")
+            with target.open("wb") as output:
+                output.writelines(answer.iter_content(1 << 20))
 
-def explain_rejection(answer: str) -> str:
-    try:
-        content = json.loads(answer)
-        reasons = [
-            f"{node['class_type']} (node {id}): {error['message']}: {error['details']}"
-            for id, node in content["node_errors"].items()
-            for error in node["errors"]
-        ] or [content["error"]["message"]]
-    except (ValueError, LookupError, TypeError):
-        reasons = [answer]
-    return "ComfyUI will not run this workflow:" + "".join(f"\n  {reason[:300]}" for reason in reasons)
+    def _why_absent(self) -> str | None:
+        try:
+            machine(self)
+        except requests.HTTPError as error:
+            return f"it answers with HTTP {getattr(error.response, 'status_code', '')}"
+        except (requests.JSONDecodeError, KeyError, TypeError):
+            return "something else answers"
+        except requests.RequestException:
+            return "nothing answers"
+        return None

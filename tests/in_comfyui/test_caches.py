@@ -68,15 +68,13 @@ def test_a_measured_negative_never_meets_a_cached_positive(demo):
 
 
 def test_a_step_that_the_cache_answers_is_pushed_harder_but_never_beyond_the_cfg(demo):
-    def eighth_step(model):
+    def pushes_a_lead(model):
         found = trace(counted(demo, auto(model, strength=0.1))[0])
         assert found.scales.max() <= 5
-        return (found.scales - 1 - found.leads)[7, 0], found.leads[7, 0]
+        return (found.scales[7, 0] - 1) / found.leads[7, 0] - 1
 
-    push, lead = eighth_step(demo[0])
-    assert eighth_step(node("EasyCache", model=demo[0], reuse_threshold=3.0)) == pytest.approx(
-        (push + lead, lead), rel=0.1
-    )
+    cached = node("EasyCache", model=demo[0], reuse_threshold=3.0)
+    assert (pushes_a_lead(demo[0]), pushes_a_lead(cached)) == pytest.approx((1 / 2.4, 3.4 / 2.4))
 
 
 def test_a_negative_that_heuns_trial_measured_serves_the_step_that_the_cache_answers(demo):

@@ -70,6 +70,13 @@ class TiledUpscaler(Helper):
         return (torch.rand(1, 8, 8, 3),)
 
 
+class Hum(Helper):
+    INPUTS, RETURN_TYPES = {"image": ("IMAGE",)}, ("AUDIO",)
+
+    def run(self, image):
+        return ({"waveform": (torch.arange(64_000.0) * image.mean()).sin().view(1, 1, -1) / 9, "sample_rate": 8_000},)
+
+
 class Numbers(Helper):
     INPUTS, RETURN_TYPES, OUTPUT_NODE = {"latent": ("LATENT",)}, (), True
 

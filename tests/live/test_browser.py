@@ -1,9 +1,9 @@
 import base64
 import json
-import os
 import re
 
 import pytest
+from pages import shot
 
 from devtools import browser
 from devtools.environment import ROOT
@@ -51,12 +51,6 @@ OVERLAPS = """() => {
     return boxes.flatMap(([name, a], index) => boxes.slice(index + 1)
         .filter(([, b]) => meet(a, b)).map(([other]) => [name, other]));
 }"""
-
-
-def shot(page, name):
-    """For looking at, with FBG_SCREENSHOTS set to a folder."""
-    if folder := os.environ.get("FBG_SCREENSHOTS"):
-        page.screenshot(path=f"{folder}/{name}.png")
 
 
 @pytest.fixture(scope="module")

@@ -6,49 +6,28 @@ import subprocess
 import sys
 import threading
 import time
-from collections import Counter
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
+from comparing import MARKUP, Demo, wan_video
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
+from comparison import ChoosePromptNode, Refusal
+from comparison.host import schemas_for
+from comparison.page import write_page
+from comparison.plan import Record
+from comparison.prompts import Prompt
+from comparison.results import Results, Run
+from comparison.sides import SIDES, Settings, make_sides
 from devtools.browser import find_chromium
-from devtools.compare import Refusal
 from devtools.compare.__main__ import main
-from devtools.compare.connection import fetch_schemas
-from devtools.compare.page import write_page
-from devtools.compare.reading import DEMO_PROMPTS, OWN_PROMPTS, Prompt, read_prompts
-from devtools.compare.results import Results, Run
-from devtools.compare.running import schedule
-from devtools.compare.sides import SIDES, make_sides
+from devtools.compare.connection import RemoteHost
 from devtools.environment import ROOT
 from devtools.graph import Graph
-from fbg.playground.fashion.prompts import parse
 
 TEMPLATES = json.loads((ROOT / "tests/data/frozen/0.1.0.json").read_text("utf-8"))
-MARKUP = "<img src=x onerror=alert(1)> & 猫"
-
-
-class Demo(Graph):
-    def __init__(self):
-        super().__init__()
-        self.loader = self.add("FBGDemoLoader")
-        self.positive, self.negative = self.encode("red dress"), self.encode("white bag")
-        self.latent = self.add("EmptyLatentImage", width=256, height=256)
-
-    def encode(self, text):
-        return self.add("CLIPTextEncode", clip=self.loader.out(1), text=text)
-
-    def sample(self, **inputs):
-        wires = {"model": self.loader, "positive": self.positive, "negative": self.negative}
-        return self.save(self.add("KSampler", **wires | {"latent_image": self.latent, "steps": 8, "cfg": 4.0} | inputs))
-
-    def save(self, sampler):
-        self.sampler = sampler
-        self.saver = self.add("SaveImage", images=self.add("VAEDecode", samples=sampler, vae=self.loader.out(2)))
-        return self
 
 
 @pytest.fixture
@@ -73,7 +52,7 @@ def runs(tmp_path):
 
 def graphs(server, workflow, *prompt_nodes):
     nodes = server.filled(workflow) if isinstance(workflow, Graph) else workflow
-    sides = make_sides(nodes, fetch_schemas(server, nodes), {"strength": 1.0}, list(prompt_nodes))
+    sides = make_sides(nodes, schemas_for(RemoteHost(server.url), nodes), Settings(), list(prompt_nodes))
     return [sides.graph(side, "new", 77) for side in SIDES]
 
 
@@ -84,7 +63,7 @@ def inputs(nodes, kind):
 def test_the_demo_model_is_compared_past_a_failure_and_resumed(server, command, tmp_path, capsys):
     prompts = f"# odd\n{MARKUP}\n# plain\nred sneaker on blue"
     assert main(command(Demo().sample(), prompts)) == 1
-    assert "does not know the word 'img'" in capsys.readouterr().out
+    assert "does not know the word 'script'" in capsys.readouterr().out
     guided, plain = before = runs(tmp_path)
     assert guided.passes < plain.passes == 16
     assert plain.scales == [4] * 8 != guided.scales
@@ -103,28 +82,14 @@ def test_the_demo_model_is_compared_past_a_failure_and_resumed(server, command, 
 
 
 def test_a_split_wan_run_counts_each_pass_once_and_keeps_its_videos(command, tmp_path):
-    graph = Graph()
-    text = graph.add("StringLength", string="a prompt")  # the tiny Wan has no text encoder
-    wires = {"positive": graph.add("WanPrompt", seed=text), "negative": graph.add("WanPrompt", seed=2), "steps": 8}
-    latent = graph.add("EmptyHunyuanLatentVideo", width=64, height=64, length=5)
-    halves = {
-        "high": {"end_at_step": 4, "return_with_leftover_noise": "enable"},
-        "low": {"start_at_step": 4, "add_noise": "disable"},
-    }
-    for name, half in halves.items():
-        model = graph.add("UNETLoader", unet_name=f"{name}.safetensors")
-        latent = graph.add("KSamplerAdvanced", model=model, cfg=3.5, latent_image=latent, **wires | half)
-    channels = graph.add("VAEDecode", samples=latent, vae=graph.add("FBGDemoLoader").out(2))
-    frames = graph.add("SplitImageWithAlpha", image=channels)
-    graph.add("SaveAnimatedWEBP", images=frames)
-    graph.add("SaveWEBM", images=frames)
-    graph.add("PreviewImage", images=frames)
+    graph, text = wan_video()
+    graph.add("SaveAnimatedWEBP", images=graph.frames)
+    graph.add("PreviewImage", images=graph.frames)
     assert main(command(graph, "a kite", f"--prompt-node={text.id}")) == 0
     guided, plain = runs(tmp_path)
     assert guided.passes < plain.passes == 16
     assert (len(guided.scales), len(guided.files), guided.notes) == (8, 2, [])
-    page = (tmp_path / "out/index.html").read_text("utf-8")
-    assert (page.count("<video "), page.count("<img ")) == (2, 2)
+    assert sorted(name.rpartition(".")[2] for name in guided.files) == ["webm", "webp"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send one process a Ctrl+C")
@@ -148,10 +113,11 @@ def test_ctrl_c_cancels_its_run_and_keeps_the_finished_side(server, command, tmp
     assert kept in runs(tmp_path)
 
 
-def test_the_page_hides_sides_until_a_click_and_keeps_text_as_text(tmp_path, missing):
+def test_the_folders_page_takes_votes_and_keeps_text_as_text(tmp_path, missing):
     if not find_chromium():
         missing("needs Chromium, Chrome or Edge")
-    results, pairs = Results(tmp_path, "one"), list(schedule([Prompt(MARKUP, MARKUP)], range(21)))
+    record = Record("one", "", MARKUP, "0.3.0", {"Model": MARKUP}, [], [Prompt(MARKUP, MARKUP)], 21, 1.0)
+    results, pairs = Results(tmp_path, "one"), list(record.pairs)
     Image.new("RGB", (64, 64)).save(tmp_path / "media/a.png")
     for pair in pairs[1:]:
         results.put(pair, "without", Run(["media/a.png"], 2.0, 3.0, 40, [5.0, 5.0], [MARKUP]))
@@ -161,15 +127,36 @@ def test_the_page_hides_sides_until_a_click_and_keeps_text_as_text(tmp_path, mis
     with sync_playwright() as playwright:
         arguments = ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND"]
         page = playwright.chromium.launch(executable_path=find_chromium(), args=arguments).new_page()
-        page.goto(write_page(results, pairs, MARKUP, []).as_uri())
+        page.goto(write_page(record, results).as_uri())
         assert page.locator("img").count() == 40
-        assert page.locator(".prompt").all_inner_texts() == [MARKUP] * 20
-        cells = " ".join(page.locator("tbody td").all_inner_texts())
-        assert cells == "20 2.00 1.00 -50% 3.00 2.40 -20% 40.0 30.0 -25% 5.00 2.00 -60%"
-        assert page.locator(".pair figcaption:visible").count() == 0
-        page.locator(".pair img").first.click()
-        assert page.locator(".pair figcaption:visible").count() == 2
-        assert 5 <= page.locator(".sides figure:first-child .with").count() <= 15
+        page.wait_for_function("() => document.querySelector('img').naturalWidth === 64")
+        assert page.locator(".fbg-prompt").all_inner_texts() == [MARKUP] * 20
+        assert " ".join(page.locator("tbody td").all_inner_texts()) == "2 1 -50% 3 2.4 -20% 40 30 -25% 5 2 -60%"
+        assert page.locator("figcaption b").count() == 0
+        for _ in range(20):
+            page.keyboard.press("ArrowLeft")
+        wins = page.locator("figure:first-child .fbg-with").count()
+        assert 5 <= wins <= 15
+        page.reload()
+        assert f"{wins} wins, {20 - wins} losses, 0 ties" in page.locator(".fbg-score").inner_text()
+        page.locator(".fbg-pair").first.get_by_text("Take back").click()
+        with page.expect_download() as saved:
+            page.get_by_text("Save with these votes").click()
+        saved.value.save_as(tmp_path / "voted.html")
+        page.evaluate("() => localStorage.clear()")
+        page.goto((tmp_path / "voted.html").as_uri())
+        assert (page.locator("figcaption b").count(), page.locator(".fbg-pair").count()) == (38, 20)
+
+
+def test_a_folder_of_an_earlier_release_is_left_as_it_is(command, tmp_path, capsys):
+    files = {"runs/0123456789abcdef.identity": "", "runs/a.json": '{"files": []}', "index.html": "the old page"}
+    (tmp_path / "out/runs").mkdir(parents=True)
+    for name, text in files.items():
+        (tmp_path / "out" / name).write_text(text)
+    assert main(command(Demo().sample())) == 2
+    assert "another version of this pack. Its index.html still opens" in capsys.readouterr().err
+    kept = {path.relative_to(tmp_path / "out").as_posix(): path.read_text() for path in tmp_path.glob("out/**/*.*")}
+    assert kept == files
 
 
 def test_links_subgraph_ids_and_a_node_that_carries_both_prompts(server):
@@ -208,6 +195,8 @@ def test_the_packs_own_nodes_stay_on_one_side_only(server, name):
 
 def test_equal_samplers_never_answer_from_the_cache(server):
     graph = Demo().sample().sample()
+    # Or else the second would be left out as a twin.
+    graph.nodes[graph.saver.id]["inputs"]["images"] = [graph.add("ImageInvert", image=graph.decoder).id, 0]
     samplers = [each for _ in range(2) for side in graphs(server, graph) for each in inputs(side, "KSampler")]
     assert len({json.dumps(each | {"model": None}) for each in samplers}) == 8
 
@@ -225,8 +214,9 @@ def test_of_two_positive_prompts_the_user_names_one(server):
             "ConditioningConcat", conditioning_to=graph.positive, conditioning_from=graph.encode("on red")
         )
     )
-    with pytest.raises(Refusal, match=r"(?s)--prompt-node.*red dress.*on red"):
+    with pytest.raises(ChoosePromptNode, match="several different") as refusal:
         graphs(server, graph)
+    assert [text.rpartition(": ")[2] for text in refusal.value.choices.values()] == ["'red dress'", "'on red'"]
     with pytest.raises(Refusal, match="feeds the negative prompt"):
         graphs(server, graph, graph.negative.id)
     plain, _ = graphs(server, graph, graph.positive.id)
@@ -254,8 +244,7 @@ def test_a_server_without_the_pack_or_none_at_all_gets_a_clear_message(server, c
     words, site = command(Demo().sample()), tmp_path / "site"
     (site / "object_info").mkdir(parents=True)
     (site / "system_stats").write_bytes(server.get("/system_stats").content)
-    for kind in fetch_schemas(server, Demo().sample().nodes):
-        (site / "object_info" / kind).write_bytes(server.get(f"/object_info/{kind.replace('FBG', 'Absent')}").content)
+    (site / "object_info" / "FBGTracer").write_bytes(server.get("/object_info/Absent").content)
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=site)) as files:
         threading.Thread(target=files.serve_forever, daemon=True).start()
         status = main([*words, f"--server=127.0.0.1:{files.server_port}"])
@@ -265,29 +254,3 @@ def test_a_server_without_the_pack_or_none_at_all_gets_a_clear_message(server, c
         deaf.bind(("127.0.0.1", 0))
         assert main([*words, f"--server=127.0.0.1:{deaf.getsockname()[1]}"]) == 2
     assert "nothing answers" in capsys.readouterr().err
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
-def test_prompts_saved_on_windows_read_like_clean_ones(tmp_path, encoding):
-    (path := tmp_path / "prompts.txt").write_bytes("# easy\r\n\r\n a café \r\n猫\r\n猫\r\n\r\n".encode(encoding))
-    assert read_prompts(path) == [("easy", "a café"), ("easy", "猫")]
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [(b"a cat\ncaf\xe9", "line 2.*UTF-8"), (b"# easy\n", "no prompt"), (b"a" * 1_000_001, "limit of 1 MB")],
-    ids=["code page", "empty", "huge"],
-)
-def test_a_prompt_file_that_cannot_be_read_is_named(tmp_path, content, message):
-    (path := tmp_path / "prompts.txt").write_bytes(content)
-    with pytest.raises(Refusal, match=message):
-        read_prompts(path)
-
-
-def test_the_built_in_prompts_fill_four_levels_whose_sides_take_turns():
-    levels, prompts = ["memorised", "basic", "intermediate", "very hard"], read_prompts(OWN_PROMPTS)
-    assert Counter(prompt.level for prompt in prompts) == dict.fromkeys(levels, 15)
-    pairs = schedule(prompts, range(1))
-    assert [pair.prompt.level for pair in pairs][:4] == levels
-    assert set(Counter((pair.prompt.level, order) for pair, order in pairs.items()).values()) == {7, 8}
-    assert len({tuple(parse(prompt.text)) for prompt in read_prompts(DEMO_PROMPTS)}) == 16

@@ -59,6 +59,8 @@ function stateOf(prompt, definition, id, path) {
   if (!path.length) return "unconnected";
   if ([id, ...path].some((each) => FEEDBACK_NODES.includes(prompt[each].class_type))) return "guided";
   const cfgs = cfgInputs(definition).map((name) => inputs[name]);
+  // Lightricks' guiders keep their cfg in a list or on another node.
+  if (!cfgs.length && "negative" in inputs) return "lacking";
   const overrides = path.filter((each) => prompt[each].class_type === "CFGOverride");
   if (cfgs.length) cfgs.push(...overrides.map((each) => prompt[each].inputs.cfg));
   return cfgs.some((cfg) => canExceedOne(prompt, cfg)) ? "lacking" : "cfg 1";

@@ -55,10 +55,11 @@ export function wiresFor(root, samplers) {
   return { wires, unreachable };
 }
 
-export function insertOn(wire) {
+export function insertOn(wire, settings) {
   const { graph } = wire.node;
   const link = linkOf(wire);
   const added = LiteGraph.createNode("FBGAuto");
+  for (const widget of added.widgets) widget.value = settings[widget.name] ?? widget.value;
   added.pos = freePosition(added, wire.node);
   graph.add(added);
   // The new link takes over the reroutes first, or they would be left dangling with the old one.

@@ -1,15 +1,18 @@
 """The folder of results. Each finished run is a file of its own, so a stop loses only the run under way."""
 
-import hashlib
 import json
+import threading
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from . import Refusal
-from .reading import Prompt
+from .prompts import Prompt
 from .sides import SIDES
+from .wiring import digest
+
+VOTES = ("left", "right", "alike")
 
 
 class Pair(NamedTuple):
@@ -28,12 +31,8 @@ class Run:
     error: str | None = None
 
 
-def digest(*content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
-
-
 def write_whole(path: Path, text: str) -> None:
-    partial = path.with_suffix(".partial")
+    partial = path.with_suffix(f".{threading.get_ident()}.partial")  # a vote and a run may both write the page
     partial.write_text(text, "utf-8", "replace")
     partial.replace(path)
 
@@ -45,12 +44,17 @@ class Results:
         marker = folder / "runs" / f"{identity}.identity"
         if not marker.exists() and (any(folder.glob("runs/*")) or (folder / "index.html").exists()):
             raise Refusal(
-                f"{folder} holds results of another workflow, other settings or another server. "
-                "Give a new --output, or leave it out."
+                f"{folder} holds results of another workflow, other settings, another server or another version of "
+                "this pack. Its index.html still opens. Give a new --output, or leave it out."
             )
         for name in ("runs", "media"):
             (folder / name).mkdir(parents=True, exist_ok=True)
         marker.touch()
+        self.changes = 0
+        self._keys: dict[tuple[Pair, str], str] = {}
+        self.votes: dict[str, str] = {}  # by the key of a pair
+        with suppress(FileNotFoundError):
+            self.votes = json.loads((folder / "votes.json").read_bytes())
         self._runs: dict[str, Run] = {}
         for path in folder.glob("runs/*.json"):
             with suppress(ValueError, TypeError):  # a damaged run is made again, as is one whose file is gone
@@ -59,8 +63,10 @@ class Results:
                     self._runs[path.stem] = run
 
     def key(self, pair: Pair, side: str) -> str:
-        """It names the run's files too, without giving its side away."""
-        return digest(self.identity, pair.prompt.text, pair.seed, side)
+        """It names the run's files too, without giving its side away. With no side, it names the pair."""
+        if (pair, side) not in self._keys:
+            self._keys[pair, side] = digest(self.identity, pair.prompt.text, pair.seed, side)
+        return self._keys[pair, side]
 
     def get(self, pair: Pair, side: str) -> Run | None:
         return self._runs.get(self.key(pair, side))
@@ -68,6 +74,14 @@ class Results:
     def put(self, pair: Pair, side: str, run: Run) -> None:
         write_whole(self.folder / "runs" / f"{self.key(pair, side)}.json", json.dumps(asdict(run)))
         self._runs[self.key(pair, side)] = run
+        self.changes += 1
+
+    def vote(self, key: str, vote: str | None) -> None:
+        """None takes a vote back."""
+        votes = {each: cast for each, cast in (self.votes | {key: vote}).items() if cast}
+        write_whole(self.folder / "votes.json", json.dumps(votes))
+        self.votes = votes
+        self.changes += 1
 
     def finished(self, pair: Pair) -> dict[str, Run]:
         return {side: run for side in SIDES if (run := self.get(pair, side)) and not run.error}

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from . import Refusal
+from . import ChoosePromptNode, Refusal
 from .wiring import Wiring, is_link, links, reach
 
 Field = tuple[str, str]  # a node's id and the name of an input
@@ -34,8 +34,16 @@ def cfgs(wiring: Wiring, id: str) -> list[Any]:
 
 
 def is_guided(wiring: Wiring, id: str) -> bool:
-    """A cfg that is computed counts as guided until a trace says otherwise."""
-    return any(not isinstance(cfg, int | float) or cfg > 1 for cfg in cfgs(wiring, id))
+    """A cfg that is computed, or that a guider keeps elsewhere, counts as guided until a trace says otherwise."""
+    if not (found := cfgs(wiring, id)):
+        return wiring.gives(id, "GUIDER") and any(map(_NEGATIVE.search, wiring.inputs_of(id, "CONDITIONING")))
+    found += [wiring.value(each, "cfg") for each in model_path(wiring, id) if wiring.kind(each) == "CFGOverride"]
+    return any(not isinstance(cfg, int | float) or cfg > 1 for cfg in found)
+
+
+def model_path(wiring: Wiring, user: str) -> list[str]:
+    """A sampler or guider, and the nodes that its model passes through."""
+    return wiring.behind([user], "MODEL")
 
 
 def samplers_of(wiring: Wiring, users: list[str]) -> list[str]:
@@ -57,10 +65,10 @@ def prompt_fields(wiring: Wiring, chosen: list[str]) -> list[Field]:
     positive, negative = _encoders(wiring, negative=False), _encoders(wiring, negative=True)
     for id in chosen:
         if id not in wiring.nodes or not _texts(wiring, id, True):
-            raise Refusal(f"--prompt-node: node {id} has no text, or feeds no output. {_choices(wiring)}")
+            raise ChoosePromptNode(f"Node {id} has no text, or feeds no output.", choices(wiring))
     fields = [(id, name) for id in chosen or sorted(positive) for name in _texts(wiring, id, bool(chosen))]
     if not fields:
-        raise Refusal(f"Found no text on the positive wire. Name its node with --prompt-node ID. {_choices(wiring)}")
+        raise ChoosePromptNode("Found no text on the positive wire.", choices(wiring))
     # A node that encodes both prompts has an input for each.
     only_one = [id for id in negative if wiring.schema(id)["output"].count("CONDITIONING") == 1]
     in_negative = wiring.upstream(id for id in only_one if _texts(wiring, id))
@@ -68,10 +76,7 @@ def prompt_fields(wiring: Wiring, chosen: list[str]) -> list[Field]:
         raise Refusal(f"{wiring.name(id)} feeds the negative prompt, which must stay. Give each prompt its own node.")
     written = {id: {str(wiring.value(id, name)) for each, name in fields if each == id} for id, _ in fields}
     if not chosen and not set.intersection(*written.values()):
-        raise Refusal(
-            "There are several different positive prompts. Name the one to replace with --prompt-node ID, "
-            f"once for each if there are more. {_choices(wiring, list(written))}"
-        )
+        raise ChoosePromptNode("There are several different positive prompts.", choices(wiring, list(written)))
     return fields
 
 
@@ -102,10 +107,10 @@ def _texts(wiring: Wiring, id: str, any_size: bool = False) -> list[str]:
     return [name for name in names if not _OTHER_TEXT.search(name)]
 
 
-def _choices(wiring: Wiring, ids: list[str] | None = None) -> str:
-    lines = [
-        f"\n  {wiring.name(id)}: {'from another node' if is_link(text) else repr(str(text)[:60])}"
+def choices(wiring: Wiring, ids: list[str] | None = None) -> dict[str, str]:
+    """The nodes that hold text."""
+    return {
+        id: f"{wiring.name(id)}: {'from another node' if is_link(text) else repr(str(text)[:60])}"
         for id in ids or wiring.nodes
         for text in [wiring.value(id, name) for name in _texts(wiring, id)[:1]]
-    ]
-    return "These hold text:" + "".join(lines) if lines else "No node of this workflow holds text."
+    }

@@ -1,11 +1,21 @@
 """Questions about a graph in the API format, answered with the server's own description of its nodes."""
 
+import hashlib
+import json
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from . import Refusal
+
+MOST_WORKFLOW_BYTES = 20_000_000
 Nodes = dict[str, dict[str, Any]]
 Link = list[Any]  # a node's id and the index of its output
+
+
+def digest(*content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def is_link(value: Any) -> bool:
@@ -14,6 +24,18 @@ def is_link(value: Any) -> bool:
 
 def links(node: dict[str, Any]) -> dict[str, Link]:
     return {name: value for name, value in node["inputs"].items() if is_link(value)}
+
+
+def check_nodes(nodes: dict[str, Any], source: str, remedy: str) -> Nodes:
+    for id, node in nodes.items():
+        if not (isinstance(node, dict) and isinstance(node.get("inputs"), dict)):
+            raise Refusal(f"{source} is not in the API's format: '{id}' is not a node. {remedy}")
+        if not isinstance(node.get("class_type"), str):
+            raise Refusal(f"{source}: node {id} has no type, as when its pack is missing. Install it and try again.")
+        for name, (origin, _) in links(node).items():
+            if origin not in nodes:
+                raise Refusal(f"{source}: {name} of node {id} comes from node {origin}, which is not there. {remedy}")
+    return nodes
 
 
 def reach(start: Iterable[Any], neighbours: Callable[[Any], Iterable[Any]]) -> set[Any]:
@@ -28,6 +50,17 @@ def reach(start: Iterable[Any], neighbours: Callable[[Any], Iterable[Any]]) -> s
 class Wiring:
     def __init__(self, nodes: Nodes, schemas: dict[str, Any]) -> None:
         self.nodes, self._schemas = nodes, schemas
+
+    def only(self, nodes: Nodes) -> "Wiring":
+        return Wiring(nodes, self._schemas)
+
+    def in_order(self) -> list[str]:
+        """Each node after those that feed it."""
+        sources = {id: [source for source, _ in links(node).values()] for id, node in self.nodes.items()}
+        try:
+            return list(TopologicalSorter(sources).static_order())
+        except CycleError as error:
+            raise Refusal(f"{self.name(error.args[1][0])} feeds itself. Take that loop out of the workflow.") from None
 
     def kind(self, id: str) -> str:
         return self.nodes[id]["class_type"]
@@ -58,6 +91,15 @@ class Wiring:
     def upstream(self, ids: Iterable[str]) -> set[str]:
         """These nodes and all that they need, in the position that each switch is in."""
         return reach(ids, lambda id: [source for source, _ in self.live_links(id).values()])
+
+    def behind(self, ids: Iterable[str], *types: str) -> list[str]:
+        """These nodes, and those that feed them along wires of these types."""
+
+        def sources(id: str) -> list[str]:
+            found = (source for source, _ in self.live_links(id).values())
+            return [each for each in found if self.gives(each, *types) or self.kind(each) == "ComfySwitchNode"]
+
+        return sorted(reach(ids, sources))
 
     def downstream(self, ids: Iterable[str]) -> set[str]:
         return reach(ids, self.consumers)
