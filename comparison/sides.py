@@ -130,7 +130,8 @@ def _without_pack(nodes: Nodes, schemas: dict[str, Any]) -> Wiring:
 
 def _without_twins(plain: Wiring, own: Wiring) -> Wiring:
     """A workflow that sets CFG beside Feedback Guidance would show each picture twice. The guided one stays."""
-    ignored, signatures = set(finding.seed_fields(plain)), {}
+    ignored = set(finding.seed_fields(plain))
+    signatures: dict[str, str] = {}
     for id in plain.in_order():
         inputs = {
             name: [signatures[value[0]], value[1]] if is_link(value) else value

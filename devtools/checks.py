@@ -1,5 +1,6 @@
 """ruff on all code, mypy on the source, then pytest."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -20,7 +21,8 @@ def main() -> None:
     copy_pack(WORK / "typed" / "pack")
     run("mypy", f"--config-file={ROOT / 'pyproject.toml'}", "--package=pack", folder=WORK / "typed")
     run("mypy", "--explicit-package-bases", "dev.py", "devtools", "benchmarks")
-    run("pytest", *sys.argv[1:])
+    os.environ["OMP_NUM_THREADS"] = "1"  # the networks are tiny, so processes beat threads
+    run("pytest", "--numprocesses=2", "--dist=loadfile", *sys.argv[1:])
 
 
 if __name__ == "__main__":
