@@ -1,6 +1,7 @@
 """Figures that match ComfyUI's dark theme. No pyplot: it crashes in a worker thread on macOS."""
 
-from functools import cache
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ BACKGROUND, PANEL, INK, FAINT = "#202020", "#2b2b2b", "#e8e8e8", "#9a9a9a"
 COLOURS = ("#4fc3f7", "#ffb74d", "#81c784", "#f06292", "#ba9cf5", "#fff176", "#4db6ac", "#e57373")
 FONT_SIZE = 16
 _LONGEST_LABEL = 32
-_FAMILIES = ("DejaVu Sans", "Microsoft YaHei", "Malgun Gothic", "PingFang SC", "Hiragino Sans", "Noto Sans CJK JP")
+_FAMILY = "DejaVu Sans"
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -31,16 +32,28 @@ def style(axes: Axes, xlabel: str = "", ylabel: str = "") -> None:
     axes.set_ylabel(ylabel, color=INK, size=FONT_SIZE)
 
 
-@cache
-def text_style() -> dict[str, Any]:
+@lru_cache(maxsize=4096)
+def _family_with(character: str) -> str | None:
+    """Whichever installed font has it. A last-resort font has only a box for it."""
+    fonts = (font for font in font_manager.fontManager.ttflist if "LastResort" not in font.name.replace(" ", ""))
+    for font in sorted(fonts, key=lambda font: (font.name != _FAMILY, font.style != "normal", font.name)):
+        with suppress(OSError, RuntimeError):  # a font that was removed, or that FreeType cannot draw
+            if font_manager.get_font(font.fname).get_char_index(ord(character)):
+                return font.name
+    return None
+
+
+def text_style(text: str) -> dict[str, Any]:
     """For users' text: never read as maths, and with the system's fonts for scripts that DejaVu lacks."""
-    installed = set(font_manager.get_font_names())
-    return {"color": INK, "parse_math": False, "family": [name for name in _FAMILIES if name in installed]}
+    families = dict.fromkeys([_FAMILY, *filter(None, map(_family_with, filter(str.isprintable, text)))])
+    return {"color": INK, "parse_math": False, "family": list(families)}
 
 
 def shorten(label: str) -> str:
+    """A label that the fonts here cannot draw becomes none, so that the plot names the run itself."""
     label = "".join(filter(str.isprintable, " ".join(label.split())))
-    return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
+    label = label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
+    return label if all(map(_family_with, label)) else ""
 
 
 def add_legend(figure: Figure, entries: list[tuple[Any, str]], columns: int) -> None:
@@ -50,7 +63,7 @@ def add_legend(figure: Figure, entries: list[tuple[Any, str]], columns: int) -> 
         fontsize=FONT_SIZE - 1, handlelength=1.4, columnspacing=1.2,
     )  # fmt: skip
     for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
-        text.set(text=label, **text_style())
+        text.set(text=label, **text_style(label))
 
 
 def image(figure: Figure) -> torch.Tensor:

@@ -36,20 +36,21 @@ def plot(runs: Sequence[tuple[str, Trace]], summary: bool = True) -> Figure:
     entries = []
     for index, (label, trace) in enumerate(runs):
         colour = canvas.COLOURS[index % len(canvas.COLOURS)]
+        name = label or f"run {index + 1}"
         if not len(trace.sigmas):  # all that may be known of such a run is its cfg
-            entries += [(scale_axes.axhline(stage.cfg, color=colour, linewidth=2.6), label) for stage in trace.stages]
+            entries += [(scale_axes.axhline(stage.cfg, color=colour, linewidth=2.6), name) for stage in trace.stages]
             continue
         lines = _curves(scale_axes, trace.scales, colour if len(runs) > 1 else None)
         marks |= _lead(scale_axes, trace, colour)
         _curves(posterior_axes, trace.log_posteriors, colour if len(runs) > 1 else None)
-        entries += [(lines[0][0], label or f"run {index + 1}")] if len(runs) > 1 else lines
+        entries += [(lines[0][0], name)] if len(runs) > 1 else lines
         marks |= _marks(
             scale_axes, posterior_axes, trace, len(runs) - 1 - index, colour if len(runs) > 1 else canvas.INK
         )
     for index, (axes, text) in enumerate(zip(text_axes, texts, strict=True)):
         colour = canvas.COLOURS[index % len(canvas.COLOURS)] if len(runs) > 1 else canvas.INK
         axes.set_axis_off()
-        look = canvas.text_style() | {"color": colour, "size": canvas.FONT_SIZE, "va": "top", "in_layout": False}
+        look = canvas.text_style(text) | {"color": colour, "size": canvas.FONT_SIZE, "va": "top", "in_layout": False}
         axes.annotate(text, (0.03, 1), xycoords=("figure fraction", "axes fraction"), **look)
     _frame(scale_axes, posterior_axes, [trace for _, trace in runs])
     entries += [(handle, name) for name, handle in marks.items()]

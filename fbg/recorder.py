@@ -37,7 +37,8 @@ class Recorder:
         remarks = [*self._on_passes, *law.remarks()]
         guidance = self._stages[0].guidance
         if rows and all(row.cfg <= 1 for row in rows) and guidance != Guidance():
-            remarks = ["did nothing in a sampler at cfg 1 or less, where there is no guidance to control."]
+            remedy = "Give it the model's usual cfg, or bypass the node."
+            remarks = [f"did nothing in a sampler at cfg 1 or less, where there is no guidance to control. {remedy}"]
         for remark in remarks:
             self.remark(remark)
         if self.broken.any():

@@ -6,7 +6,7 @@ from comfy_api.latest import io
 
 from ..fbg import Interval
 from .host.patch import with_guidance
-from .schema import CATEGORY, errors_from, model_input, model_output, number
+from .schema import CATEGORY, errors_from, model_input, model_output, number, validated
 
 
 class FBGInterval(io.ComfyNode):
@@ -35,6 +35,10 @@ class FBGInterval(io.ComfyNode):
             ],
             outputs=[model_output()],
         )  # fmt: skip
+
+    @classmethod
+    def validate_inputs(cls, unit: Any = None, start: Any = None, end: Any = None) -> bool | str:
+        return validated("LIG Interval", Interval, unit=unit, start=start, end=end)
 
     @classmethod
     def execute(cls, model: Any, **settings: Any) -> io.NodeOutput:

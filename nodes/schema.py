@@ -1,6 +1,6 @@
 """What the nodes' schemas share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -36,6 +36,14 @@ def errors_from(node: str) -> Iterator[None]:
         yield
     except ValueError as error:
         raise ValueError(f"{node}: {error}") from None
+
+
+def validated(node: str, make: Callable[..., Any], **settings: Any) -> bool | str:
+    """For validate_inputs, so that other branches still run. A wired value is None there, and must wait."""
+    try:
+        return None in settings.values() or bool(make(**settings))
+    except ValueError as error:
+        return f"{node}: {error}"
 
 
 def needs_matplotlib(node: str, error: Exception) -> str:

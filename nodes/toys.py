@@ -125,17 +125,16 @@ class FBGToyPoints(io.ComfyNode):
     @classmethod
     def execute(cls, distribution: Any, points: int, only_class: int) -> io.NodeOutput:
         from ..fbg.playground.toy.mixture import NULL
-        from .models.toy_model import conditioning
+        from .models.toy_model import conditioning, empty_points
 
         classes = distribution.classes
         with errors_from("Toy Points"):
             require("points", points, 1 <= points <= MOST_POINTS, f"1 to {MOST_POINTS:,}")
             require("only_class", only_class, 0 <= only_class <= classes, f"0 (all) or a class from 1 to {classes}")
         labels = torch.full((points,), only_class - 1) if only_class else torch.arange(points) % classes
-        latent = {"samples": torch.zeros(points, 2, 1, 1), _LABELS: labels, _NAME: distribution.name}
-        return io.NodeOutput(
-            conditioning(labels, distribution), conditioning(torch.tensor([NULL]), distribution), latent
-        )
+        positive = conditioning(labels, distribution)
+        latent = {"samples": empty_points(positive), _LABELS: labels, _NAME: distribution.name}
+        return io.NodeOutput(positive, conditioning(torch.tensor([NULL]), distribution), latent)
 
 
 class FBGToyPlot(io.ComfyNode):

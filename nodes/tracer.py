@@ -18,6 +18,7 @@ from .schema import CATEGORY, expert, needs_matplotlib
 
 _NAME = "Posterior Tracer"
 _MOST_CURVES = 4
+Settings = dict[str, Any]
 Runs = list[tuple[str, Trace]]
 
 
@@ -68,12 +69,13 @@ class FBGTracer(io.ComfyNode):
         if image is not None:
             runs += _runs_behind(image, prompt, links.get("image"), "" if runs else label)
         if compare is not None:
-            cfg = graph.sampler_cfg(prompt, links.get("compare"))
-            runs.append(_compared(compare_label, compare, is_guided["compare"], cfg, latent))
+            first, second = (graph.sampler_settings(prompt, links.get(name)) for name in ("latent", "compare"))
+            runs.append(_compared(compare_label, compare, is_guided["compare"], second, latent, first))
         trace = runs[0][1]
         texts = {"json": trace.to_json(), "csv": trace.to_csv()}
-        if save and len(trace.sigmas):
-            runs[0] = (runs[0][0], trace.noting([_saved(filename_prefix, texts)]))
+        if save:
+            unsaved = "It saved no files, since save writes the first run's trace, and that has none."
+            runs[0] = (runs[0][0], trace.noting([_saved(filename_prefix, texts) if len(trace.sigmas) else unsaved]))
         said = [f"{name}: " * bool(name and len(runs) > 1) + summarise(run) for name, run in runs]
         picture, shown = _drawn(runs, said), {}
         try:
@@ -123,22 +125,29 @@ def _runs_behind(image: Any, prompt: Any, link: Any, label: str) -> Runs:
     return runs[:_MOST_CURVES] or [(label, _no_trace(note))]
 
 
-def _compared(label: str, compare: Any, is_guided: bool | None, cfg: float | None, latent: Any) -> tuple[str, Trace]:
+def _compared(
+    label: str, compare: Any, is_guided: bool | None, settings: Settings, latent: Any, first: Settings
+) -> tuple[str, Trace]:
     """A sampler without this pack leaves no trace, but its cfg is in the graph and its result is here."""
     if trace := found_trace(compare, is_guided):
         return label, trace
-    notes = []
+    notes, cfg = _difference(latent, first, compare, settings), settings.get("cfg")
+    if not isinstance(cfg, int | float):
+        return label, trace_of("compare", compare, is_guided).noting(notes)
+    plain = Trace.of([], 1, [Stage(0, cfg, Guidance())], 0, 0)
+    return label or f"plain CFG {cfg:g}", plain.noting([f"This sampler left no trace; its cfg is {cfg:g}.", *notes])
+
+
+def _difference(latent: Any, first: Settings, compare: Any, second: Settings) -> list[str]:
+    if unlike := [name for name in second if name != "cfg" and first.get(name, second[name]) != second[name]]:
+        values = ", and ".join(f"{name} is {second[name]} where the first has {first[name]}" for name in unlike)
+        return [f"Its {values}, so the two pictures cannot be compared. Make them the same."]
     with suppress(Exception):
         ours, theirs = latent["samples"].float(), compare["samples"].float()
         if ours.shape == theirs.shape:
             change, contrast = (ours - theirs).norm() / theirs.norm(), theirs.std() / ours.std()
-            notes.append(
-                f"Its latent differs from the first by {change:.0%}, and has {contrast:.2f} times the contrast."
-            )
-    if cfg is None:
-        return label, trace_of("compare", compare, is_guided).noting(notes)
-    plain = Trace.of([], 1, [Stage(0, cfg, Guidance())], 0, 0)
-    return label or f"plain CFG {cfg:g}", plain.noting([f"This sampler left no trace; its cfg is {cfg:g}.", *notes])
+            return [f"Its latent differs from the first by {change:.0%}, and has {contrast:.2f} times the contrast."]
+    return []
 
 
 def _saved(prefix: str, texts: dict[str, str]) -> str:
@@ -151,15 +160,15 @@ def _saved(prefix: str, texts: dict[str, str]) -> str:
 
 
 def _drawn(runs: Runs, said: list[str]) -> torch.Tensor:
-    """The plot; or else what is `said` as plain text, with what went wrong added to it."""
+    """The plot; or else a sheet that says what went wrong, which is added to what is `said`."""
     try:
         from ..fbg.canvas import image
         from ..fbg.plot import plot
 
-        return image(plot(runs))
+        return image(plot(runs, summary=False))
     except Exception as error:
         said.append(_logged(needs_matplotlib(_NAME, error)))
-    text = "\n\n".join(textwrap.fill(part, 70) for part in said)
+    text = textwrap.fill(said[-1], 70)
     sheet = Image.new("RGB", (900, 100 + 30 * text.count("\n")), "#202020")
     ImageDraw.Draw(sheet).text((24, 24), text.encode("ascii", "replace").decode(), "#e8e8e8", font_size=22, spacing=8)
     return torch.from_numpy(np.array(sheet))[None] / 255

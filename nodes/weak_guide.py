@@ -7,7 +7,7 @@ from comfy_api.latest import io
 from ..fbg import WeakGuide
 from .host.patch import with_guidance
 from .host.weak import WEAK_KEY, check_pair
-from .schema import CATEGORY, errors_from, expert, model_input, model_output, number
+from .schema import CATEGORY, errors_from, expert, model_input, model_output, number, validated
 
 
 class FBGWeakGuide(io.ComfyNode):
@@ -36,6 +36,10 @@ class FBGWeakGuide(io.ComfyNode):
             ],
             outputs=[model_output()],
         )  # fmt: skip
+
+    @classmethod
+    def validate_inputs(cls, weak_cfg: Any = None) -> bool | str:
+        return validated("Weak-Model Guide", WeakGuide, weak_cfg=weak_cfg)
 
     @classmethod
     def execute(cls, model: Any, weak_model: Any, **settings: Any) -> io.NodeOutput:

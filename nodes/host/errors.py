@@ -37,4 +37,4 @@ def describe(error: Exception, guider: Any) -> str:
     files = (Path(frame.f_code.co_filename) for frame, _ in traceback.walk_tb(error.__traceback__))
     packs = dict.fromkeys(pack for file in files if not file.is_relative_to(_ROOT) and (pack := origin.pack_of(file)))
     beside = " and ".join([f"the guider {type(guider).__name__}", *packs])
-    return f"it failed beside {beside} ({type(error).__name__}: {str(error)[:200]})"
+    return f"it failed beside {beside} ({type(error).__name__}: {str(error)[:200]}). Try CFGGuider or KSampler"

@@ -5,6 +5,8 @@ from typing import Any
 from comfy_execution.graph_utils import is_link
 
 _GUIDANCE = {"FBGAuto", "FBGApply", "FBGGuider", "FBGPaper", "FBGInterval", "FBGWeakGuide"}
+_PARTS = ("guider", "noise", "sampler", "sigmas")
+_SETTINGS = ("cfg", "seed", "noise_seed", "steps", "sampler_name", "scheduler", "denoise")
 _SAMPLES_WITH = ("model", "guider", "basic_pipe", "pipe")
 
 
@@ -17,12 +19,13 @@ def upstream(prompt: dict[str, Any], link: Any) -> list[str]:
     return nodes
 
 
-def sampler_cfg(prompt: dict[str, Any], link: Any) -> float | None:
-    """The cfg typed into the sampler that a link comes from, into its guider, or into a number wired to either."""
+def sampler_settings(prompt: dict[str, Any], link: Any) -> dict[str, Any]:
+    """What is typed into the sampler that a link comes from, into its parts, or into a primitive wired to either."""
     inputs = prompt[link[0]]["inputs"] if is_link(link) else {}
-    cfg: Any = (prompt[inputs["guider"][0]]["inputs"] if is_link(inputs.get("guider")) else inputs).get("cfg")
-    cfg = prompt[cfg[0]]["inputs"].get("value") if is_link(cfg) else cfg
-    return float(cfg) if isinstance(cfg, int | float) else None
+    parts = [prompt[value[0]]["inputs"] for name, value in inputs.items() if name in _PARTS and is_link(value)]
+    given = {name: value for each in (*parts, inputs) for name, value in each.items() if name in _SETTINGS}
+    typed = {name: prompt[each[0]]["inputs"].get("value") if is_link(each) else each for name, each in given.items()}
+    return {name.removeprefix("noise_"): each for name, each in typed.items() if isinstance(each, int | float | str)}
 
 
 def is_guided(prompt: dict[str, Any], link: Any) -> bool | None:

@@ -36,7 +36,7 @@ def outer_sample(executor: Any, *args: Any, **kwargs: Any) -> Tensor:
         generator.set_state(state)
     denoised = LastDenoised()
     output = _with_hooks([denoised.sample], executor, *args, **kwargs)  # an error now is the graph's own
-    note = f"{patch.name} did nothing, since {reason}. The picture is the one that you get without this node."
+    note = f"{patch.name} did nothing, since {reason}. The picture is the same as with the node bypassed."
     logging.getLogger("fbg").warning("Feedback Guidance: %s", note)
     recent.record(trace := Trace.of([], 1, [], 0, 0).noting([note]))
     denoised.remember(trace)

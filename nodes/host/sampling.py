@@ -61,7 +61,7 @@ class Sampling:
             cleanup.push(lambda _, __, frames: traceback.clear_frames(frames))
             cleanup.callback(run.steps.forget)
             if is_idle := quirks.has_no_noise(guider.inner_model.model_sampling):
-                recorder.remark("did nothing, since this model turns one image into another without noise.")
+                recorder.remark("did nothing, since this model turns one image into another without noise. Bypass it.")
                 count_passes(options, recorder)
             else:
                 weak, weak_guide = None, self._patch.guidance.weak
@@ -116,7 +116,8 @@ class Sampling:
         for note in self._patch.notes:
             run.recorder.warn(note)
         if not guiders.has_negative(guider):
-            run.recorder.remark("did nothing, since this guider, like BasicGuider, has no negative and no cfg.")
+            remedy = "Use CFGGuider, or bypass the node."
+            run.recorder.remark(f"did nothing, since this guider, like BasicGuider, has no cfg. {remedy}")
         if run.law.has_feedback and not earlier and not adds_noise:
             self._say_why_afresh(run)
         return run
@@ -145,7 +146,7 @@ class Sampling:
             return
         if self._checks_mix and now and now.others and not now.mixed:
             if seam.has_acted:
-                raise NotUnderstoodError(_hidden_mix(guider, sampler))
+                raise NotUnderstoodError(f"{_hidden_mix(guider, sampler)}. Try KSampler")
             run.steps.forget()
         elif not (now or run.steps.last or run.recorder.model_passes):  # a guider may rest through its first steps
             run.plan(x, run.steps.time(), 1.0, Context())

@@ -8,13 +8,19 @@ from typing import Any
 import torch
 from comfy import model_management
 from comfy.latent_formats import LatentFormat
+from comfy.patcher_extension import WrappersMP
 from comfy.utils import ProgressBar
 from torch import Tensor, nn
+from torch.utils.weak import WeakIdKeyDictionary
 
 from ...fbg.playground.toy import training
 from ...fbg.playground.toy.mixture import Mixture
 from ...fbg.playground.toy.network import SHIFT, ToyNet
+from ...fbg.settings import SettingError
 from .small_model import as_model
+
+# For each empty latent of Toy Points, its positive. A sampler sees only the tensor.
+_positives: WeakIdKeyDictionary = WeakIdKeyDictionary()
 
 
 class ToyPoints(LatentFormat):
@@ -36,6 +42,12 @@ class _OnPoints(nn.Module):
 def conditioning(labels: Tensor, mixture: Mixture) -> list[list[Any]]:
     """Each label plus one, so that a zeroed conditioning is the null class, and a mark of its distribution."""
     return [[torch.stack([labels + 1.0, torch.full((len(labels),), _mark(mixture))], dim=1)[:, None], {}]]
+
+
+def empty_points(positive: list[list[Any]]) -> Tensor:
+    samples = torch.zeros(len(positive[0][0]), 2, 1, 1)
+    _positives[samples] = positive[0][0]
+    return samples
 
 
 def cancellable_progress(total: int) -> Callable[[int], None]:
@@ -80,4 +92,17 @@ def _as_model(velocity: nn.Module, mixture: Mixture) -> Any:
                 "Toy Points that is connected to the same Toy Distribution as the model."
             )
 
-    return as_model(_OnPoints(velocity), ToyPoints(mixture.name), SHIFT, check)
+    def check_latent(executor: Any, noise: Tensor, latent: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        parts = executor.class_obj.original_conds.get("positive", [])
+        own, given = _positives.get(latent), parts[0].get("cross_attn") if len(parts) == 1 else None
+        names_classes = given is not None and given[..., 0].all() and (given[..., -1] == _mark(mixture)).all()
+        if own is not None and names_classes and not own.equal(given):
+            raise SettingError(
+                "This sampler's latent_image comes from another Toy Points than its positive, so each point would be "
+                "scored against the wrong class. Take latent_image from the Toy Points that gives positive."
+            )
+        return executor(noise, latent, *args, **kwargs)
+
+    model = as_model(_OnPoints(velocity), ToyPoints(mixture.name), SHIFT, check)
+    model.add_wrapper(WrappersMP.OUTER_SAMPLE, check_latent)
+    return model

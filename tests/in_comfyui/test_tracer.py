@@ -9,6 +9,7 @@ import folder_paths
 import pytest
 import torch
 from comfy.patcher_extension import WrappersMP
+from fontTools.ttLib import TTFont
 from graphs import (
     NEGATIVE,
     auto,
@@ -17,6 +18,7 @@ from graphs import (
     fbg,
     first_half,
     fixed,
+    held,
     lively,
     node,
     sample,
@@ -25,6 +27,7 @@ from graphs import (
     strict_json,
     trace,
 )
+from matplotlib.font_manager import findfont, fontManager
 
 from devtools.in_process import outputs, pack_module
 
@@ -210,12 +213,76 @@ def test_the_summary_says_what_was_saved_and_where_guidance_was_held_back(caplog
     with caplog.at_level("INFO"):
         result = sample(auto(fixed(0.01)), cfg=7.0)
     # The last step has a push of 0.05 / 0.01, and nothing left to lead.
-    saved = "Mean scale 6.95. Saved 13 of 40 model passes (32%), with the negative estimated in 13 steps."
-    assert summary(result) == (
+    saved = "Saved 13 of 40 model passes (32%), with the negative estimated in 13 steps."
+    assert summary(result).split(". ", 1)[1] == (
         f"{saved} Guidance was held back in step 20, as low as 6.0 where cfg is 7. Full cfg in steps 1 to 19. "
-        "Measured gap 0.0100."
+        "Mean scale 6.95. Measured gap 0.0100."
     )
-    assert caplog.messages[-1] == f"Feedback Guidance, 20 steps: {saved}"
+    assert caplog.messages[-1] == f"Feedback Guidance, 20 steps: Mean scale 6.95. {saved}"
+
+
+def lig(model, start, end):
+    return node("FBGInterval", model=model, start=start, end=end)
+
+
+@pytest.mark.parametrize(
+    ("patch", "inputs", "opening"),
+    [
+        (partial(auto, strength=0.05), {}, "Guidance is nearly off, so the prompt may be missed: raise strength."),
+        (partial(auto, strength=0.0), {}, "Guidance is off, since strength is 0, so the prompt may be missed: raise"),
+        (partial(auto, strength=100.0), {"cfg": 2.0}, "Nothing was held back, so this pushed as hard as plain CFG"),
+        (partial(auto, strength=100.0), {}, "Almost nothing was held back, so this pushed nearly as hard"),
+        (auto, {}, "% of the cfg's push was held back or given more gently: raise strength to follow the prompt more"),
+        (partial(held, scale=4.0), {}, "50% of the cfg's push was held back: raise strength"),
+        (partial(lig, start=0.5, end=1.0), {}, "50% of the cfg's push was held back: widen LIG Interval to follow"),
+        (auto, {"cfg": 1.0}, "Feedback Guidance did nothing in a sampler at cfg 1"),
+        (partial(lig, start=0.51, end=0.52), {}, "LIG Interval covers none of the steps."),
+        (lambda model: lig(fbg(model, end_percent=0.3), 0.5, 0.9), {"cfg": 1.05}, "Apply FBG guides no step"),
+        (
+            lambda model: lig(node("FBGApply", model=model, end_percent=0.3), 0.5, 0.9), {},
+            "No step was guided, since none within LIG Interval could be: raise end_percent",
+        ),
+    ],
+)  # fmt: skip
+def test_the_first_sentence_says_what_happened_and_what_to_change(patch, inputs, opening):
+    assert opening in summary(sample(patch(steady(0.04, "flow")), **inputs)).split(". ")[0] + "."
+
+
+def test_a_first_sampler_that_its_interval_misses_says_so():
+    said = summary(first_half(lig(steady(kind="flow"), 0.6, 0.9)))
+    assert said.startswith("No step was guided, since LIG Interval covers none of them")
+
+
+def test_save_without_a_trace_says_that_it_saved_nothing():
+    assert "It saved no files" in outputs("FBGTracer", latent=sample(steady(0.0778)), save=True)[5]
+
+
+def test_the_plot_does_not_repeat_the_text():
+    result = sample(auto(lively()))
+    assert node("FBGTracer", latent=result).shape == node("FBGTracer", latent=sample(auto(lively()), cfg=1.0)).shape
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_label_is_drawn_with_any_font_that_has_it_and_is_always_right_in_the_text(tmp_path, monkeypatch):
+    def legend():
+        canvas._family_with.cache_clear()
+        figure = pack_module("fbg.plot").plot([(label, trace(result)), ("b", trace(result))], summary=False)
+        canvas.image(figure)  # a missing glyph would warn
+        return figure.legends[0].get_texts()[0].get_text()
+
+    canvas, label, result = pack_module("fbg.canvas"), "猫 1", sample(auto(lively()), steps=3)
+    monkeypatch.setattr(fontManager, "ttflist", [font for font in fontManager.ttflist if "matplotlib" in font.fname])
+    assert legend() == "run 1"
+    assert outputs("FBGTracer", latent=result, compare=result, label=label)[5].startswith(f"{label}: ")
+    font = TTFont(findfont("DejaVu Serif"))
+    for table in font["cmap"].tables:
+        table.cmap |= {ord("猫"): "A"} if table.isUnicode() else {}
+    for name in (name for name in font["name"].names if name.nameID in (1, 4, 6, 16)):
+        name.string = "Unheard"
+    font.save(tmp_path / "unheard.ttf")
+    fontManager.addfont(tmp_path / "unheard.ttf")
+    assert legend() == label
+    canvas._family_with.cache_clear()
 
 
 @pytest.mark.parametrize("patch", [auto, fbg])

@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+import time
 
 import numpy as np
 import pytest
@@ -124,6 +125,36 @@ def test_a_plain_sampler_on_compare_is_shown_at_its_cfg(server):
     tracer = graph.add("FBGTracer", latent=graph.sample(seed=8), compare=plain)
     (said,) = server.run(graph).outputs[tracer.id]["text"]
     assert re.search(r"\nplain CFG 6.5: .* differs from the first by \d+%, and has 1\.\d\d times the contrast", said)
+
+
+def test_a_plain_sampler_with_another_seed_is_not_compared(server):
+    graph = DemoGraph()
+    plain = graph.sample(graph.loader, seed=graph.add("PrimitiveInt", value=9))
+    tracer = graph.add("FBGTracer", latent=graph.sample(seed=8), compare=plain)
+    (said,) = server.run(graph).outputs[tracer.id]["text"]
+    assert ("Its seed is 9 where the first has 8" in said, "differs from the first" in said) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "message"),
+    [
+        ("FBGInterval", {"start": 0.6, "end": 0.35}, "LIG Interval: end is 0.35. Set it to a percent above start"),
+        ("FBGInterval", {"unit": "sigma"}, "LIG Interval: start is 0.15. Set it to a sigma above end"),
+        ("FBGWeakGuide", {"weak_cfg": 0.5}, "Weak-Model Guide: weak_cfg is 0.5. Set it to 0"),
+    ],
+)
+def test_a_wrong_setting_is_refused_at_validation_and_the_rest_runs(server, kind, settings, message):
+    graph = DemoGraph()
+    wrong = graph.add(kind, model=graph.loader, **settings, **{"weak_model": graph.loader} if "Weak" in kind else {})
+    graph.add("FBGTracer", latent=graph.sample(wrong))
+    wired = graph.add("FBGInterval", model=graph.loader, end=graph.add("PrimitiveFloat", value=0.5))
+    sound = graph.add("FBGTracer", latent=graph.sample(wired), label=message)  # so that it is not cached
+    answer = server.post("/prompt", {"prompt": server.filled(graph)}).json()
+    assert list(answer["node_errors"]) == [wrong.id]
+    assert message in answer["node_errors"][wrong.id]["errors"][0]["details"]
+    while not (history := server.get(f"/history/{answer['prompt_id']}").json()):
+        time.sleep(0.05)
+    assert list(history[answer["prompt_id"]]["outputs"]) == [sound.id]
 
 
 def test_the_runs_inside_an_upscaler_are_plotted_while_its_image_lasts(server):

@@ -45,7 +45,8 @@ def plot(mixture: Mixture, points: Tensor, labels: Tensor, scores: Scores, scale
     if scales is not None:
         bar = figure.colorbar(dots, shrink=0.7, pad=0.01)
         canvas.style(bar.ax, ylabel="mean guidance scale")
-    axes.set_title(canvas.shorten(title) or mixture.name, size=canvas.FONT_SIZE + 4, **canvas.text_style())
+    title = canvas.shorten(title) or mixture.name
+    axes.set_title(title, size=canvas.FONT_SIZE + 4, **canvas.text_style(title))
     figure.supxlabel(caption(scores), color=canvas.INK, size=canvas.FONT_SIZE + 2)
     return figure
 
