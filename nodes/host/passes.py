@@ -15,7 +15,7 @@ def count_passes(options: Options, recorder: Recorder, cache: Cache | None = Non
     """`options` must be this run's own copy."""
 
     def count(executor: Any, x: Tensor, *args: Any, **kwargs: Any) -> Any:
-        has_answered = cache.watch() if cache else bool
+        has_answered = cache.watch() if cache else lambda: False
         output = executor(x, *args, **kwargs)
         recorder.model_passes += 0 if has_answered() else len(x)
         return output
