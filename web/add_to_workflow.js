@@ -1,43 +1,34 @@
-// The command that puts Feedback Guidance before every sampler that can use it.
+// The commands that put Feedback Guidance before every sampler that can use it, and take it out again.
 import { app } from "../../scripts/app.js";
+import { inOneUndoStep } from "./add_to_workflow/graph.js";
 import { message } from "./add_to_workflow/message.js";
-import { FEEDBACK_NODES, findSamplers } from "./add_to_workflow/samplers.js";
-import { insertOn, switchedOffNodes, wiresFor } from "./add_to_workflow/wires.js";
+import { gainsNow, survey } from "./add_to_workflow/survey.js";
+import { show } from "./add_to_workflow/view.js";
+import { insertOn, wiresFor } from "./add_to_workflow/wires.js";
+import { removeFromWorkflow } from "./remove_from_workflow.js";
 
-const COMMAND = "FBG.AddToWorkflow";
-const LABEL = "Add Feedback Guidance";
 const definitions = new Map();
 let isRunning = false;
 
-// Only the prompt has subgraphs, promoted widgets, reroutes and bypasses resolved as they will run.
-const samplersInPrompt = async () => findSamplers((await app.graphToPrompt()).output, definitions);
-
-/** Templates keep whole variants bypassed, so these are judged as they will run once they are turned on. */
-async function switchedOffSamplers(running) {
-  const modes = new Map(switchedOffNodes(app.graph).map((node) => [node, node.mode]));
-  for (const node of modes.keys()) if (!FEEDBACK_NODES.includes(node.comfyClass)) node.mode = LiteGraph.ALWAYS;
-  try {
-    const all = modes.size ? await samplersInPrompt() : [];
-    const runs = ({ id }) => running.some((sampler) => sampler.id === id);
-    // While it is bypassed, one that hands its model on would give a running sampler a second node.
-    return all.filter((each) => !runs(each) && !all.some((other) => runs(other) && other.path.includes(each.id)));
-  } finally {
-    for (const [node, mode] of modes) node.mode = mode;
-  }
+/** New nodes that will do something come first. With none new, the artist is shown the one to turn on. */
+function worthShowing(insertions, samplers) {
+  const gaining = insertions.filter((each) => each.samplers.some(gainsNow));
+  if (insertions.length) return (gaining.length ? gaining : insertions).map(({ added }) => added);
+  return samplers.flatMap(({ offGuides }) => offGuides);
 }
 
 async function addToWorkflow(settings) {
-  const running = await samplersInPrompt();
-  const samplers = [...running, ...(await switchedOffSamplers(running))];
-  const { wires, unreachable } = wiresFor(app.graph, samplers);
-  app.canvas.emitBeforeChange();
-  try {
-    for (const wire of wires) insertOn(wire, settings);
-  } finally {
-    app.canvas.emitAfterChange();
-  }
-  app.canvas.setDirty(true, true);
-  app.extensionManager.toast.add(message({ samplers, wires, unreachable }));
+  const root = app.rootGraph;
+  const samplers = await survey(app, definitions);
+  const { wires, unreachable } = wiresFor(root, samplers);
+  // Opening a subgraph resizes its ends, which would otherwise be a second step to undo.
+  const toast = await inOneUndoStep(app.canvas, async () => {
+    const insertions = wires.map((wire) => insertOn(wire, settings));
+    const outcome = message(root, { samplers, insertions, unreachable });
+    await show(app.canvas, worthShowing(insertions, samplers), insertions.map(({ added }) => added));
+    return outcome;
+  });
+  app.extensionManager.toast.add(toast);
 }
 
 // A second click while the prompt is being built would work from a stale one.
@@ -51,11 +42,18 @@ export async function addUnlessRunning(settings) {
   }
 }
 
+const COMMANDS = [
+  { id: "FBG.AddToWorkflow", label: "Add Feedback Guidance", icon: "pi pi-plus-circle", function: () => addUnlessRunning({}) },
+  { id: "FBG.RemoveFromWorkflow", label: "Remove Feedback Guidance", icon: "pi pi-minus-circle", function: removeFromWorkflow },
+];
+
+// One extension has both, so that the menus keep them side by side.
 app.registerExtension({
   name: "FeedbackGuidance.addToWorkflow",
-  commands: [{ id: COMMAND, label: LABEL, icon: "pi pi-plus-circle", function: () => addUnlessRunning({}) }],
-  menuCommands: [{ path: ["Edit"], commands: [COMMAND] }],
-  getCanvasMenuItems: () => [{ content: LABEL, callback: () => void app.extensionManager.command.execute(COMMAND) }],
+  commands: COMMANDS,
+  menuCommands: [{ path: ["Edit"], commands: COMMANDS.map(({ id }) => id) }],
+  getCanvasMenuItems: () =>
+    COMMANDS.map(({ id, label }) => ({ content: label, callback: () => void app.extensionManager.command.execute(id) })),
   beforeRegisterNodeDef(_, { name, input, output }) {
     const inputs = Object.entries({ ...input?.required, ...input?.optional });
     definitions.set(name, {

@@ -1,6 +1,8 @@
-// Finds room for a new node near another, and moves nothing.
+// Finds room for a new node near another, in its groups. It moves nothing, but a full group may grow.
 const GAP = 30; // also clears the badges over a title
-const COST_OF_LEAVING_A_GROUP = 400;
+const MARGIN = 10;
+const COST_OF_GROWING_A_GROUP = 1000;
+const COST_OF_LEAVING_A_GROUP = 100000;
 const VUE_MIN_WIDTH = 225;
 const VUE_GROWTH = 1.5;
 
@@ -8,9 +10,15 @@ const box = (left, top, width, height) => ({ left, top, right: left + width, bot
 const grown = (a, by) => ({ left: a.left - by, top: a.top - by, right: a.right + by, bottom: a.bottom + by });
 const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
 const holds = (a, x, y) => a.left <= x && x <= a.right && a.top <= y && y <= a.bottom;
+const covers = (a, b) => holds(a, b.left, b.top) && holds(a, b.right, b.bottom);
+
+export function around(boxes) {
+  const [left, top, right, bottom] = ["left", "top", "right", "bottom"].map((side) => boxes.map((each) => each[side]));
+  return { left: Math.min(...left), top: Math.min(...top), right: Math.max(...right), bottom: Math.max(...bottom) };
+}
 
 /** Not from getBounding(), which is stale in a subgraph that has not been drawn. */
-function nodeBox(node) {
+export function nodeBox(node) {
   let [width, height] = node.size;
   if (LiteGraph.vueNodesMode && node.type !== "Reroute") {
     // Vue nodes have taller rows, and learn their size only when they are shown.
@@ -34,40 +42,69 @@ function frameOf(group) {
   ];
 }
 
-/** Other groups are avoided whole, since muting one would mute the new node too. */
-function obstaclesIn(graph, ownGroups) {
-  const boundaries = [graph.inputNode, graph.outputNode].filter(Boolean);
-  const reroutes = [...graph.reroutes.values()].map(({ pos }) => box(pos[0], pos[1], 0, 0));
-  const groups = graph.groups.flatMap((group) => (ownGroups.includes(group) ? frameOf(group) : [itemBox(group)]));
-  return [
-    ...[...graph.nodes.map(nodeBox), ...boundaries.map(itemBox), ...reroutes].map((each) => grown(each, GAP)),
-    ...groups.map((each) => grown(each, GAP / 3)),
-  ];
+/** The groups that a node is in, smallest first. */
+export function groupsOf(node) {
+  const { left, top, right, bottom } = nodeBox(node);
+  const groups = node.graph.groups.filter((group) => holds(itemBox(group), (left + right) / 2, (top + bottom) / 2));
+  return groups.sort((a, b) => a.size[0] * a.size[1] - b.size[0] * b.size[1]);
 }
 
-/** The free place nearest to the left of `neighbour`, in its groups if they have room close by. */
-export function freePosition(node, neighbour) {
+function itemsIn(graph) {
+  const boundaries = [graph.inputNode, graph.outputNode].filter(Boolean);
+  const reroutes = [...graph.reroutes.values()].map(({ pos }) => box(pos[0], pos[1], 0, 0));
+  return [...graph.nodes.map(nodeBox), ...boundaries.map(itemBox), ...reroutes];
+}
+
+/** The new bounds of the groups that must grow to hold `spot`, or nothing if one would take in something else. */
+function growthFor(spot, groups, others) {
+  const growth = new Map();
+  let inner = spot;
+  for (const group of groups) {
+    const old = itemBox(group);
+    if (covers(old, inner)) continue;
+    const padded = grown(inner, MARGIN);
+    inner = around([old, { ...padded, top: padded.top - group.titleHeight }]);
+    if (others.some((other) => overlap(inner, other) && !overlap(old, other))) return;
+    growth.set(group, inner);
+  }
+  return growth;
+}
+
+/** Puts `node` at the free place nearest to the left of `neighbour`. Gives those of its groups that had no room. */
+export function place(node, neighbour) {
   const { graph } = neighbour;
   const own = nodeBox(node);
   const [width, height] = [Math.ceil(own.right - own.left), Math.ceil(own.bottom - own.top)];
   const beside = nodeBox(neighbour);
-  const centre = [(beside.left + beside.right) / 2, (beside.top + beside.bottom) / 2];
-  const ownGroups = graph.groups.filter((group) => holds(itemBox(group), ...centre));
-  const obstacles = obstaclesIn(graph, ownGroups);
+  const ownGroups = groupsOf(neighbour);
+  const items = itemsIn(graph);
+  // Other groups are avoided whole, since muting one would mute the new node too.
+  const otherGroups = graph.groups.filter((group) => !ownGroups.includes(group)).map(itemBox);
+  const obstacles = [
+    ...items.map((each) => grown(each, GAP)),
+    ...[...otherGroups, ...ownGroups.flatMap(frameOf)].map((each) => grown(each, MARGIN)),
+  ];
+  const others = [...items, ...otherGroups];
   const ideal = { left: beside.left - 2 * GAP - width, top: beside.top };
-  const costOf = ({ left, top }) =>
-    Math.hypot(left - ideal.left, top - ideal.top) +
-    COST_OF_LEAVING_A_GROUP * ownGroups.filter((group) => !holds(itemBox(group), left, top)).length;
 
   // The best place is in line with the ideal one or touches an obstacle, on each axis.
   let best = { cost: Infinity };
   for (const left of [ideal.left, ...obstacles.flatMap((a) => [Math.floor(a.left - width), Math.ceil(a.right)])]) {
     const column = obstacles.filter((a) => a.left < left + width && left < a.right);
     for (const top of [ideal.top, ...column.flatMap((a) => [Math.floor(a.top - height), Math.ceil(a.bottom)])]) {
-      const place = box(left, top, width, height);
-      const cost = costOf(place);
-      if (cost < best.cost && !column.some((a) => overlap(a, place))) best = { cost, left, top };
+      const spot = box(left, top, width, height);
+      const distance = Math.hypot(left - ideal.left, top - ideal.top);
+      if (distance >= best.cost || column.some((a) => overlap(a, spot))) continue;
+      const growth = growthFor(spot, ownGroups, others);
+      const missed = growth ? [] : ownGroups.filter((group) => !covers(itemBox(group), spot));
+      const cost = distance + COST_OF_GROWING_A_GROUP * (growth?.size ?? 0) + COST_OF_LEAVING_A_GROUP * missed.length;
+      if (cost < best.cost) best = { cost, spot, growth, missed };
     }
   }
-  return [best.left, best.top + LiteGraph.NODE_TITLE_HEIGHT];
+  node.pos = [best.spot.left, best.spot.top + LiteGraph.NODE_TITLE_HEIGHT];
+  for (const [group, { left, top, right, bottom }] of best.growth ?? []) {
+    group.pos = [left, top];
+    group.size = [right - left, bottom - top];
+  }
+  return best.missed;
 }

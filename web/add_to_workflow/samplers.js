@@ -1,6 +1,9 @@
 // Reads an API prompt: which nodes sample, and which of them lack Feedback Guidance.
+import { canExceedOne, switchesToTurn } from "./cfg.js";
+
 export const FEEDBACK_NODES = ["FBGAuto", "FBGApply", "FBGPaper", "FBGGuider"];
-const SAMPLER_OUTPUTS = ["GUIDER", "LATENT", "IMAGE"];
+const SAMPLER_OUTPUTS = ["GUIDER", "LATENT", "IMAGE", "UPSCALER", "KSAMPLER", "KSAMPLER_ADVANCED"];
+const PIPE = /PIPE|CONTEXT/;
 const MAY_CARRY_A_MODEL = /^(MODEL|\*)$|MATCHTYPE|PIPE|CONTEXT/;
 
 const isLink = Array.isArray;
@@ -14,6 +17,8 @@ function mainModelInputs(definition) {
   return names.includes("model") ? ["model"] : names.filter((name) => !/negative|uncond/.test(name));
 }
 
+const pipeInput = ({ inputTypes }) => Object.keys(inputTypes).find((name) => PIPE.test(inputTypes[name]));
+
 function cfgInputs(definition) {
   const names = inputsOfType(definition, "FLOAT");
   return names.includes("cfg") ? ["cfg"] : names.filter((name) => /(^|_)cfg(_|$)/i.test(name));
@@ -23,26 +28,13 @@ function cfgInputs(definition) {
 function isSampler(definition) {
   if (!definition?.outputTypes.some((type) => SAMPLER_OUTPUTS.includes(type))) return false;
   const isGuider = definition.outputTypes.includes("GUIDER");
-  return mainModelInputs(definition).length > 0 && (isGuider || cfgInputs(definition).length > 0);
-}
-
-/** Either side of a switch counts, and so does a value that is only known when the workflow runs. */
-function canExceedOne(prompt, value, seen = []) {
-  if (!isLink(value)) return value > 1;
-  const [id] = value;
-  if (seen.includes(id)) return false;
-  const { inputs } = prompt[id];
-  const names = Object.keys(inputs);
-  const isSwitch = names.includes("on_true") || names.includes("on_false");
-  const isConstant = names.length === 1 && names[0] === "value";
-  if (!isSwitch && !isConstant) return true;
-  const choices = isSwitch ? [inputs.on_true, inputs.on_false] : [inputs.value];
-  return choices.some((choice) => canExceedOne(prompt, choice, [...seen, id]));
+  const takesModel = mainModelInputs(definition).length > 0 || pipeInput(definition) !== undefined;
+  return takesModel && (isGuider || cfgInputs(definition).length > 0);
 }
 
 /** The ids of the nodes that a model has passed through. A patch or a merge keeps only its first model's options. */
 function modelPath(prompt, definitions, link) {
-  const path = new Set(isLink(link) ? [link[0]] : []);
+  const path = new Set(isLink(link) && link[0] in prompt ? [link[0]] : []);
   for (const id of path) {
     const { class_type, inputs } = prompt[id];
     const inputTypes = definitions.get(class_type)?.inputTypes ?? {};
@@ -54,27 +46,43 @@ function modelPath(prompt, definitions, link) {
   return [...path];
 }
 
-function stateOf(prompt, definition, id, path) {
+/** The inputs by which a sampler gets its model: a pipe, unless a model's own wire overrides it. */
+function sourcesOf(definition, inputs) {
+  const [models, pipe] = [mainModelInputs(definition), pipeInput(definition)];
+  const usesPipe = !models.length || (isLink(inputs[pipe]) && !models.some((name) => isLink(inputs[name])));
+  return usesPipe ? [pipe] : models;
+}
+
+function cfgsOf(prompt, definition, id, path) {
   const { inputs } = prompt[id];
-  if (!path.length) return "unconnected";
-  if ([id, ...path].some((each) => FEEDBACK_NODES.includes(prompt[each].class_type))) return "guided";
-  const cfgs = cfgInputs(definition).map((name) => inputs[name]);
+  const own = cfgInputs(definition).map((name) => inputs[name]);
   // Lightricks' guiders keep their cfg in a list or on another node.
-  if (!cfgs.length && "negative" in inputs) return "lacking";
+  if (!own.length) return "negative" in inputs ? [Infinity] : [];
   const overrides = path.filter((each) => prompt[each].class_type === "CFGOverride");
-  if (cfgs.length) cfgs.push(...overrides.map((each) => prompt[each].inputs.cfg));
-  return cfgs.some((cfg) => canExceedOne(prompt, cfg)) ? "lacking" : "cfg 1";
+  return [...own, ...overrides.map((each) => prompt[each].inputs.cfg)];
+}
+
+function describe(prompt, definitions, id, input) {
+  const definition = definitions.get(prompt[id].class_type);
+  const titleOf = (each) => prompt[each]._meta?.title ?? prompt[each].class_type;
+  const path = modelPath(prompt, definitions, prompt[id].inputs[input]);
+  const guides = [id, ...path].filter((each) => FEEDBACK_NODES.includes(prompt[each].class_type));
+  const cfgs = cfgsOf(prompt, definition, id, path);
+  const sampler = { id, input, path, guides, title: titleOf(id), switches: switchesToTurn(prompt, cfgs) };
+  if (!path.length) return { ...sampler, state: "unconnected" };
+  if (guides.length) return { ...sampler, state: "guided" };
+  if (!cfgs.some((cfg) => canExceedOne(prompt, cfg))) return { ...sampler, state: "cfg 1" };
+  if (input !== pipeInput(definition)) return { ...sampler, state: "lacking" };
+  const packer = path.find((each) => isLink(prompt[each].inputs.model));
+  return { ...sampler, state: "piped", packer: packer && titleOf(packer) };
 }
 
 /** One entry for each main model input of each sampler or guider that will run. */
 export function findSamplers(prompt, definitions) {
-  const samplers = Object.entries(prompt).flatMap(([id, { class_type, inputs, _meta }]) => {
+  const samplers = Object.entries(prompt).flatMap(([id, { class_type, inputs }]) => {
     const definition = definitions.get(class_type);
     if (!isSampler(definition)) return [];
-    return mainModelInputs(definition).map((input) => {
-      const path = modelPath(prompt, definitions, inputs[input]);
-      return { id, input, path, title: _meta?.title ?? class_type, state: stateOf(prompt, definition, id, path) };
-    });
+    return sourcesOf(definition, inputs).map((input) => describe(prompt, definitions, id, input));
   });
   // Some packs' samplers hand their model on, and the guidance with it.
   const lacking = samplers.filter(({ state }) => state === "lacking").map(({ id }) => id);

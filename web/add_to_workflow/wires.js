@@ -1,21 +1,6 @@
-// Finds the prompt's samplers on the canvas, and splices the node into their wires. A wire is named by its end.
-import { freePosition } from "./placement.js";
-
-const MUTED = 2;
-const BYPASSED = 4;
-
-/** The prompt's "3:7" is node 7 inside subgraph node 3. Gives those nodes, outermost first. */
-function nodesAlong(root, id) {
-  const nodes = [];
-  for (const part of id.split(":")) {
-    nodes.push((nodes.length ? nodes.at(-1)?.subgraph : root)?.getNodeById(part));
-  }
-  return nodes;
-}
-
-function linkOf({ node, slot }) {
-  return node.graph.getLink(node.inputs[slot]?.link);
-}
+// Finds the prompt's samplers on the canvas, and splices the node into their wires.
+import { connectLike, isOff, linkOf, nodesAlong } from "./graph.js";
+import { place } from "./placement.js";
 
 /** The same model's wire into the enclosing subgraph node, if that is where it comes from. */
 function wireOutside(wire, subgraphNode) {
@@ -41,37 +26,35 @@ function wireFor(root, sampler, guidedUses) {
   return wire && linkOf(wire) ? wire : undefined;
 }
 
+/** Each wire comes with the samplers that it serves. */
 export function wiresFor(root, samplers) {
   const guidedUses = samplers
-    .filter(({ state }) => state === "guided" || state === "inherits")
+    .filter(({ state }) => ["guided", "guide off", "inherits"].includes(state))
     .map(({ id, input }) => ({ input, nodes: nodesAlong(root, id) }));
   const wires = [];
   const unreachable = [];
   for (const sampler of samplers.filter(({ state }) => state === "lacking")) {
     const wire = wireFor(root, sampler, guidedUses);
+    const known = wires.find(({ node, slot }) => node === wire?.node && slot === wire.slot);
     if (!wire) unreachable.push(sampler);
-    else if (!wires.some(({ node, slot }) => node === wire.node && slot === wire.slot)) wires.push(wire);
+    else if (known) known.samplers.push(sampler);
+    else wires.push({ ...wire, samplers: [sampler] });
   }
   return { wires, unreachable };
 }
 
 export function insertOn(wire, settings) {
   const { graph } = wire.node;
-  const link = linkOf(wire);
   const added = LiteGraph.createNode("FBGAuto");
   for (const widget of added.widgets) widget.value = settings[widget.name] ?? widget.value;
-  added.pos = freePosition(added, wire.node);
+  const missedGroups = place(added, wire.node);
   graph.add(added);
+  // Ctrl+B turns a selection on only if all of it is off.
+  if (isOff(wire.node)) added.mode = wire.node.mode;
   // The new link takes over the reroutes first, or they would be left dangling with the old one.
-  if (link.originIsIoNode) graph.inputs[link.origin_slot].connect(added.inputs[0], added, link.parentId);
-  else graph.getNodeById(link.origin_id).connect(link.origin_slot, added, 0, link.parentId);
+  connectLike(linkOf(wire), { node: added, slot: 0 });
   added.connect(0, wire.node, wire.slot);
   // Left stale, the order would change at the next run and become a second step to undo.
   graph.updateExecutionOrder();
-}
-
-/** Muted and bypassed nodes, inside subgraphs too. */
-export function switchedOffNodes(root) {
-  const nodes = [root, ...root.subgraphs.values()].flatMap((graph) => graph.nodes);
-  return nodes.filter(({ mode }) => mode === MUTED || mode === BYPASSED);
+  return { ...wire, added, missedGroups };
 }
