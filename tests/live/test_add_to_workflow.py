@@ -106,6 +106,7 @@ OTHER_PACKS = {
     "PipeSampler": ("KSampler (pipe)", {"basic_pipe": ["BASIC_PIPE", {}], "cfg": CFG}, ["BASIC_PIPE", "LATENT"]),
     "Anything Everywhere": ("Anything Everywhere", {"anything": ["*", {}]}, []),
 }
+TOAST = ".p-toast-message, [data-testid=toast]"  # the second in newer frontends
 MUTED, BYPASSED = 2, 4
 
 
@@ -137,7 +138,7 @@ def page(server, missing):
 def said(page, act):
     """The message that `act` brings up, which is then closed."""
     act()
-    toasts = page.locator(".p-toast-message:not([data-read])").filter(has_text="Feedback Guidance")
+    toasts = page.locator(f":is({TOAST}):not([data-read])").filter(has_text="Feedback Guidance")
     return toasts.evaluate(
         "(toast) => { toast.dataset.read = ''; toast.querySelector('button').click(); return toast.textContent; }"
     )
