@@ -52,12 +52,14 @@ def write(server: Server, page: Page, template: Template, screenshots: Path | No
 def main() -> None:
     parser = argparse.ArgumentParser(prog="dev.py templates", description=__doc__)
     parser.add_argument("--screenshots", type=Path, metavar="FOLDER", help="also keep a full-size view of each graph")
-    screenshots = parser.parse_args().screenshots
+    parser.add_argument("names", nargs="*", metavar="NAME", help="only the templates that start so, such as 08")
+    arguments = parser.parse_args()
+    chosen = [each for each in all_templates() if each.name.startswith(tuple(arguments.names) or "")]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as base, serving(Path(base)) as server:  # noqa: SIM117
         with browser.opened(server) as page:
-            for template in all_templates():
+            for template in chosen:
                 print(template.name, flush=True)
-                write(server, page, template, screenshots)
+                write(server, page, template, arguments.screenshots)
 
 
 if __name__ == "__main__":

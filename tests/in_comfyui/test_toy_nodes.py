@@ -112,7 +112,8 @@ def template_scores(name):
     results, (template,) = {}, (each for each in toys.templates() if each.name == name)
     for id, entry in template.nodes.items():
         inputs = {key: results[at[0]][at[1]] if isinstance(at, list) else at for key, at in entry["inputs"].items()}
-        results[id] = outputs(entry["class_type"], **inputs)
+        is_number = entry["class_type"] == "PrimitiveFloat"
+        results[id] = [inputs["value"]] if is_number else outputs(entry["class_type"], **inputs)
     return [results[id][3:] for id, entry in template.nodes.items() if entry["class_type"] == "FBGToyPlot"]
 
 

@@ -3,6 +3,7 @@
 import time
 
 import torch
+from comfy import model_management, model_patcher, supported_models
 
 from nodes import common_ksampler
 
@@ -82,6 +83,32 @@ class Numbers(Helper):
 
     def run(self, latent):
         return {"ui": {"values": latent["samples"].flatten()[:256].tolist()}}
+
+
+class TinyCheckpoint(Helper):
+    """A tiny network that a test saved, in its family's real model class. It is its own text encoder and VAE."""
+
+    INPUTS, RETURN_TYPES = {"path": ("STRING", {})}, ("MODEL", "CLIP", "VAE")
+
+    def run(self, path):
+        saved = torch.load(path)
+        config = getattr(supported_models, saved["family"])(saved["config"])
+        config.unet_config |= saved["config"]
+        config.set_inference_dtype(torch.float32, None)
+        model = config.get_model({})
+        model.diffusion_model.load_state_dict(saved["weights"])
+        self.conditioning = saved["conditioning"]
+        return model_patcher.ModelPatcher(model, model_management.get_torch_device(), torch.device("cpu")), self, self
+
+    def tokenize(self, text):
+        return torch.Generator().manual_seed(len(text))
+
+    def encode_from_tokens_scheduled(self, generator):
+        return [[torch.randn(context.shape, generator=generator), extras] for context, extras in self.conditioning]
+
+    def decode(self, latent):
+        pixels = latent[:, :3].repeat_interleave(8, -1).repeat_interleave(8, -2)
+        return (pixels / pixels.std()).sigmoid().movedim(1, -1)
 
 
 NODE_CLASS_MAPPINGS = {node.__name__: node for node in Helper.__subclasses__()}

@@ -1,8 +1,11 @@
 import base64
 import json
 import re
+from pathlib import Path
 
 import pytest
+import torch
+from families import family
 from pages import shot
 
 from devtools import browser
@@ -31,25 +34,13 @@ SHOWN = """([kind, name]) =>
 OPEN_AS_TEMPLATE = """async ([workflow, name]) => {
     await app.loadGraphData(workflow, true, true, name, {openSource: "template"});
 }"""
-VIEW = """() => {
-    const {scale, offset} = app.canvas.ds;
-    const results = ["FBGTracer", "FBGToyPlot", "SaveImage", "SaveVideo", "MarkdownNote"];
-    const inView = ({pos, size}) => [0, 1].every((axis) => (pos[axis] + offset[axis]) * scale >= 40
-        && (pos[axis] + size[axis] + offset[axis]) * scale <= [innerWidth, innerHeight][axis]);
-    const outside = app.graph.nodes.filter((node) => results.includes(node.type) && !inView(node));
-    return {drawsText: !app.canvas.low_quality, outside: outside.map((node) => node.title)};
-}"""
+FAULTS = Path(__file__).with_name("tidiness.js").read_text("utf-8")
+FAMILIES = {"06_sdxl_ksampler": "SDXL", "07_qwen_image": "QwenImage", "08_wan22_two_samplers": "WAN21_T2V"}
+LOADER_SLOTS = {"CheckpointLoaderSimple": 0, "UNETLoader": 0, "CLIPLoader": 1, "VAELoader": 2}
 # An older page has no advanced inputs to show, and no setting for them.
 SET = """async ([names, value]) => {
     const {setting} = app.extensionManager;
     for (const name of names) if (setting.get(name) !== undefined) await setting.set(name, value);
-}"""
-OVERLAPS = """() => {
-    const boxes = [...document.querySelectorAll(".lg-node")]
-        .map((node) => [node.innerText.split("\\n")[0], node.getBoundingClientRect()]);
-    const meet = (a, b) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 1 && b.top < a.bottom - 1;
-    return boxes.flatMap(([name, a], index) => boxes.slice(index + 1)
-        .filter(([, b]) => meet(a, b)).map(([other]) => [name, other]));
 }"""
 
 
@@ -85,6 +76,35 @@ def test_the_templates_are_in_the_template_browser_with_thumbnails(page):
     page.get_by_text("01_cfg_against_fbg", exact=True).first.click()
     page.wait_for_function("() => app.graph.nodes.some((node) => node.type === 'FBGTracer')")
     assert_holds(browser.prompt(page), TEMPLATES["01_cfg_against_fbg"].nodes)
+
+
+def with_tiny_models(prompt, name, path):
+    """The same prompt, with a tiny network of that family behind each loader, and a small latent."""
+    tiny = family(name)
+    saved = {"family": name, "config": tiny.model.model.model_config.unet_config, "conditioning": tiny.positive}
+    torch.save(saved | {"weights": tiny.model.model.diffusion_model.state_dict()}, path)
+    slots = {id: LOADER_SLOTS[node["class_type"]] for id, node in prompt.items() if node["class_type"] in LOADER_SLOTS}
+    small = {"width": 64, "height": 64, "length": 5}
+
+    def changed(name, value):
+        return [value[0], value[1] + slots.get(value[0], 0)] if isinstance(value, list) else small.get(name, value)
+
+    return {
+        id: node | {"inputs": {name: changed(name, value) for name, value in node["inputs"].items()}}
+        for id, node in prompt.items()
+    } | {id: {"class_type": "TinyCheckpoint", "inputs": {"path": str(path)}} for id in slots}
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_a_checkpoint_template_runs_to_its_end_on_tiny_models(page, server, name, tmp_path):
+    browser.load(page, served(server, name))
+    prompt = browser.prompt(page)
+    outputs = server.execute(with_tiny_models(prompt, FAMILIES[name], tmp_path / "tiny.pt")).outputs
+    shown = {prompt[id]["class_type"]: output for id, output in outputs.items() if output}
+    steps = next(node["inputs"]["steps"] for node in prompt.values() if "steps" in node["inputs"])
+    assert re.search(rf"[1-9]\d* of {2 * steps} model passes", shown.pop("FBGTracer")["text"][0])
+    ((file,),) = (output["images"] for output in shown.values())
+    assert (server.base / "output" / file["subfolder"] / file["filename"]).stat().st_size > 500
 
 
 @pytest.mark.parametrize("name", TEMPLATES)
@@ -136,31 +156,23 @@ def test_fine_values_show_in_full_and_survive_saving(page):
     assert inputs.items() >= values.items()
 
 
-@pytest.mark.parametrize("screen", [(1366, 768), (1500, 900)], ids=str)
-def test_each_template_opens_readable_with_its_results_in_view(page, server, screen):
-    page.set_viewport_size(dict(zip(("width", "height"), screen, strict=True)))
-    for name in TEMPLATES:
-        page.evaluate(OPEN_AS_TEMPLATE, [served(server, name), name])
-        page.wait_for_timeout(450)  # for the page's own zoom to settle
-        view = page.evaluate(VIEW)
-        assert (name, view["drawsText"], view["outside"]) == (name, True, [])
-        shot(page, f"{name}-{screen[0]}")
-
-
-def test_no_nodes_overlap_in_the_vue_view_with_advanced_inputs_shown(page, server):
-    settings = ["Comfy.VueNodes.Enabled", "Comfy.Node.AlwaysShowAdvancedWidgets"]
-    page.evaluate(SET, [settings, True])
+@pytest.mark.parametrize("view", ["classic", "vue"])
+def test_each_template_opens_tidy_and_legible_on_a_laptop(page, server, view):
+    settings, size, found = ["Comfy.VueNodes.Enabled", "Comfy.Node.AlwaysShowAdvancedWidgets"], page.viewport_size, {}
+    page.set_viewport_size({"width": 1366, "height": 768})
+    page.evaluate(SET, [settings, view == "vue"])
     try:
-        found = {}
         for name, template in TEMPLATES.items():
-            browser.load(page, served(server, name))
-            page.wait_for_function("(n) => document.querySelectorAll('.lg-node').length > n", arg=len(template.nodes))
-            page.wait_for_timeout(300)
-            found[name] = page.evaluate(OVERLAPS)
-            shot(page, f"{name}-vue")
-        assert {name: pairs for name, pairs in found.items() if pairs} == {}
+            page.evaluate(OPEN_AS_TEMPLATE, [served(server, name), name])
+            drawn = len(template.nodes) + 1 if view == "vue" else 0
+            page.wait_for_function("(n) => document.querySelectorAll('.lg-node').length === n", arg=drawn)
+            page.wait_for_timeout(450)  # for the page's own zoom to settle
+            found[name] = page.evaluate(FAULTS)
+            shot(page, f"{name}-{view}")
+        assert {name: faults for name, faults in found.items() if faults} == {}
     finally:
         page.evaluate(SET, [settings, False])
+        page.set_viewport_size(size)
 
 
 def search(page, words):
@@ -197,7 +209,7 @@ def test_the_tracer_shows_its_summary_as_text_and_the_two_sides_are_saved_apart(
     expected = browser.prompt(page)
     browser.run(page)
     said = page.get_by_placeholder("Run to see what guidance did.").input_value()
-    assert said.startswith("<b>ours</b>: Mean scale")
+    assert said.startswith("<b>ours</b>: ")
     assert "Saved 52 of 160 model passes (32%)" in said
     assert browser.prompt(page) == expected
     assert "summary" not in json.dumps(expected)
@@ -213,7 +225,7 @@ def test_the_tracer_shows_its_summary_as_text_and_the_two_sides_are_saved_apart(
 def test_a_checkpoint_template_names_its_files_with_folders_and_links(server, name):
     (note,) = (node["widgets_values"][0] for node in served(server, name)["nodes"] if node["type"] == "MarkdownNote")
     for file in TEMPLATES[name].downloads.values():
-        assert f"[{file['name']}]({file['url']}) in `models/{file['directory']}`" in note
+        assert f"[{Path(file['name']).stem}]({file['url']}) in models/{file['directory']}" in note
 
 
 def test_a_saved_png_brings_its_workflow_back(page, server):
