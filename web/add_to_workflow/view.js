@@ -25,6 +25,9 @@ export async function show(canvas, nodes, alsoSelected) {
   const { graph } = nodes.find((node) => node.graph === canvas.graph) ?? nodes[0];
   if (graph !== canvas.graph) {
     canvas.setGraph(graph);
+    // A subgraph's ends settle on being arranged twice. Left to later frames, that can become a step to undo.
+    const ends = [graph.inputNode, graph.outputNode].filter(Boolean);
+    for (const end of [...ends, ...ends]) end.arrange();
     // The page sets a view of its own for a graph that it has just opened.
     await nextFrame();
     await nextFrame();
@@ -33,6 +36,4 @@ export async function show(canvas, nodes, alsoSelected) {
   if (!nodes.some(isHere)) return;
   canvas.selectItems([...new Set([...nodes, ...alsoSelected])].filter(isHere));
   bringIntoView(canvas, nodes.filter(isHere));
-  // A subgraph's ends settle in two drawings. Left for later, that would count as an edit of the artist's.
-  if (!graph.isRootGraph) for (let count = 0; count < 2; count++) canvas.draw(true, true);
 }
