@@ -107,7 +107,7 @@ def test_a_guider_that_gives_a_hook_nothing_but_its_result_is_guided(ours):
     same(under(Own, ours(lively())), under(CFGGuider, ours(lively())))
 
 
-def test_a_guider_with_no_cfg_attribute_is_guided():
+def test_a_guider_with_two_cfgs_and_no_plain_one_is_guided():
     class Dual(CFGGuider):
         cfg1, cfg2 = 7.0, 1.0
 
@@ -116,7 +116,7 @@ def test_a_guider_with_no_cfg_attribute_is_guided():
 
     guider = Dual(auto(lively()))
     guider.set_conds(POSITIVE, NEGATIVE)
-    del guider.cfg
+    guider.cfg = None  # ComfyUI 0.33 itself needs the attribute
     same(guided_by(guider), sample(auto(lively())))
 
 
