@@ -80,6 +80,11 @@ def has_perp_neg(options: Options) -> bool:
     return _cfg_function(options) == "PerpNeg"
 
 
+def has_automatic_cfg(options: Options) -> bool:
+    """It picks its own scale, and from a pulled negative it can end with almost none."""
+    return _cfg_function(options) == "advancedDynamicCFG"
+
+
 def wrappers(options: Options) -> dict[str, dict[Any, list[Any]]]:
     return options["transformer_options"].setdefault("wrappers", {})
 

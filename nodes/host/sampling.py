@@ -54,6 +54,8 @@ class Sampling:
         sampler, options = executor.class_obj, extra_args["model_options"]
         if guiders.has_many_positives(guider):
             raise NotUnderstoodError(f"the guider {type(guider).__name__} has more than one positive prompt")
+        if quirks.has_automatic_cfg(options):
+            raise NotUnderstoodError("Automatic CFG picks a scale of its own. Use one of the two")
         run = self._start(guider, sampler, sigmas, noise, options)
         recorder, first, last = run.recorder, run.steps.schedule[0], run.steps.schedule[-1]
         # ComfyUI keeps a failed run's traceback, so nothing that holds a latent may stay within its reach.

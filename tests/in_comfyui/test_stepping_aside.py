@@ -205,6 +205,18 @@ def test_a_replaced_sampling_function_changes_no_picture(cfg, weak_cfg, gives_cf
     assert trace(after).to_json() == trace(before).to_json()
 
 
+def test_beside_automatic_cfg_the_picture_is_that_packs_own():
+    class advancedDynamicCFG:
+        def mix(self, args):
+            return args["uncond"].lerp(args["cond"], 1.7)
+
+    advancedDynamicCFG.mix.__qualname__ = "advancedDynamicCFG.mix"  # as it is named outside a test
+    model = patched(lively(), "sampler_cfg_function", advancedDynamicCFG().mix)
+    result = sample(auto(model))
+    same(result, sample(model), 0)
+    assert "Automatic CFG picks a scale of its own" in trace(result).notes[0]
+
+
 @pytest.mark.parametrize("kept", [0.0, 0.1])
 def test_a_patch_that_takes_guidance_back_gets_true_rows_and_no_lead(kept):
     def limit(args):
