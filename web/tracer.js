@@ -2,7 +2,7 @@
 import { app } from "../../scripts/app.js";
 import { filledIn } from "./file_name.js";
 
-const SIZE = [520, 800], SUMMARY_HEIGHT = 190;
+const SIZE = [520, 840], SUMMARY_HEIGHT = 230;
 const boxes = new WeakMap();
 
 const show = (node, output) => (boxes.get(node).value = (output?.text ?? []).join("\n\n"));

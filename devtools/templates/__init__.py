@@ -7,5 +7,4 @@ __all__ = ["Template", "all_templates"]
 
 
 def all_templates() -> list[Template]:
-    # Those that only show their graph come first, before a run's notice can cover it.
-    return [*checkpoints.templates(), *demos.templates(), *toys.templates()]
+    return [*demos.templates(), *checkpoints.templates(), *toys.templates()]

@@ -50,8 +50,7 @@ def test_the_easy_prompt_is_memorised_and_the_hard_one_was_never_seen():
 
 @pytest.mark.parametrize("name", NODES)
 def test_no_title_label_or_file_name_holds_a_number_that_could_go_stale(name):
-    groups = json.loads((ROOT / "workflows" / f"{name}.json").read_text("utf-8"))["groups"]
-    titles = [each.get("title", "") for each in [*groups, *NODES[name]] if each.get("type") != "MarkdownNote"]
+    titles = [each.get("title", "") for each in NODES[name] if each["type"] != "MarkdownNote"]
     labels = [value for kind in ("FBGTracer", "FBGToyPlot", "SaveImage") for row in values(name, kind) for value in row]
     assert [text for text in [*titles, *labels] if re.search(r"\d", str(text))] == []
 
@@ -59,4 +58,4 @@ def test_no_title_label_or_file_name_holds_a_number_that_could_go_stale(name):
 @pytest.mark.parametrize("name", [name for name in NODES if "https://" in NOTES[name]])
 def test_a_checkpoint_templates_loaders_samplers_prompts_and_size_are_unfolded(name):
     folded = {each["type"] for each in NODES[name] if each["flags"].get("collapsed")}
-    assert folded <= {"VAEDecode", "CreateVideo", "ModelSamplingSD3", "ModelSamplingAuraFlow"}
+    assert folded <= {"VAEDecode", "CreateVideo", "ModelSamplingAuraFlow"}

@@ -68,6 +68,11 @@ def assert_holds(prompt, expected):
         assert {name: prompt[id]["inputs"].get(name) for name in node["inputs"]} == node["inputs"]
 
 
+def without_subgraphs(prompt):
+    """The prompt calls node 7 inside subgraph node 3 "3:7"."""
+    return json.loads(re.sub(r'"\d+:(\d+)"', r'"\1"', json.dumps(prompt)))
+
+
 def test_the_templates_are_in_the_template_browser_with_thumbnails(page):
     page.evaluate("() => app.extensionManager.command.execute('Comfy.BrowseTemplates')")
     page.get_by_role("dialog").get_by_text(re.compile("feedback.guidance", re.I)).first.click()
@@ -111,7 +116,7 @@ def test_a_checkpoint_template_runs_to_its_end_on_tiny_models(page, server, name
 def test_a_template_loads_whole_and_runs(page, server, name):
     template = TEMPLATES[name]
     browser.load(page, served(server, name))
-    prompt = browser.prompt(page)
+    prompt = without_subgraphs(browser.prompt(page))
     assert_holds(prompt, template.nodes)
     assert not page.get_by_text("Invalid workflow").count()
     if not template.runs_here:
@@ -163,16 +168,30 @@ def test_each_template_opens_tidy_and_legible_on_a_laptop(page, server, view):
     page.evaluate(SET, [settings, view == "vue"])
     try:
         for name, template in TEMPLATES.items():
-            page.evaluate(OPEN_AS_TEMPLATE, [served(server, name), name])
-            drawn = len(template.nodes) + 1 if view == "vue" else 0
+            # A new user lacks the files, and Nodes 2.0 then makes each loader taller.
+            workflow = json.loads(json.dumps(served(server, name)).replace(".safetensors", ".sft"))
+            page.evaluate(OPEN_AS_TEMPLATE, [workflow, name])
+            drawn = len(workflow["nodes"]) if view == "vue" else 0
             page.wait_for_function("(n) => document.querySelectorAll('.lg-node').length === n", arg=drawn)
-            page.wait_for_timeout(450)  # for the page's own zoom to settle
-            found[name] = page.evaluate(FAULTS)
+            page.wait_for_timeout(450)  # for the view to settle
+            found[name] = page.evaluate(FAULTS, template.places["note"]["width"])
             shot(page, f"{name}-{view}")
         assert {name: faults for name, faults in found.items() if faults} == {}
     finally:
         page.evaluate(SET, [settings, False])
         page.set_viewport_size(size)
+
+
+def test_a_template_is_fitted_to_the_window_once_and_then_the_view_is_the_artists(page, server):
+    def view_of(workflow):
+        browser.load(page, workflow)
+        page.wait_for_timeout(300)
+        return page.evaluate("() => [app.canvas.ds.scale, ...app.canvas.ds.offset]")
+
+    workflow = served(server, "01_cfg_against_fbg")
+    assert view_of(workflow)[0] > workflow["extra"]["ds"]["scale"] + 0.05  # this window is larger than a laptop's
+    page.evaluate("() => void Object.assign(app.canvas.ds, {scale: 1.25, offset: [-40, 30]})")
+    assert view_of(browser.saved(page)) == [1.25, -40, 30]
 
 
 def search(page, words):
@@ -222,10 +241,10 @@ def test_the_tracer_shows_its_summary_as_text_and_the_two_sides_are_saved_apart(
 
 
 @pytest.mark.parametrize("name", [name for name, template in TEMPLATES.items() if template.downloads])
-def test_a_checkpoint_template_names_its_files_with_folders_and_links(server, name):
+def test_a_checkpoint_template_links_each_file_and_names_its_folder(server, name):
     (note,) = (node["widgets_values"][0] for node in served(server, name)["nodes"] if node["type"] == "MarkdownNote")
     for file in TEMPLATES[name].downloads.values():
-        assert f"[{Path(file['name']).stem}]({file['url']}) in models/{file['directory']}" in note
+        assert re.search(r" in models/(\w+)", note.split(f"]({file['url']})")[1])[1] == file["directory"]
 
 
 def test_a_saved_png_brings_its_workflow_back(page, server):

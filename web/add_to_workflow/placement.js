@@ -18,15 +18,18 @@ export function around(boxes) {
 }
 
 /** Not from getBounding(), which is stale in a subgraph that has not been drawn. */
-export function nodeBox(node) {
-  let [width, height] = node.size;
-  if (LiteGraph.vueNodesMode && node.type !== "Reroute") {
-    // Vue nodes have taller rows, and learn their size only when they are shown.
-    width = Math.max(width, VUE_MIN_WIDTH);
-    height = Math.max(height, node.computeSize()[1] * VUE_GROWTH);
-  }
+function boxOfSize({ pos, flags }, width, height) {
   const title = LiteGraph.NODE_TITLE_HEIGHT;
-  return box(node.pos[0], node.pos[1] - title, width, title + (node.flags.collapsed ? 0 : height));
+  return box(pos[0], pos[1] - title, width, title + (flags.collapsed ? 0 : height));
+}
+
+export const savedBox = (node) => boxOfSize(node, ...node.size);
+
+/** Vue nodes have taller rows, and learn their size only when they are shown. This errs on the large side. */
+export function nodeBox(node) {
+  if (!LiteGraph.vueNodesMode || node.type === "Reroute") return savedBox(node);
+  const [width, height] = node.size;
+  return boxOfSize(node, Math.max(width, VUE_MIN_WIDTH), Math.max(height, node.computeSize()[1] * VUE_GROWTH));
 }
 
 const itemBox = ({ pos, size }) => box(pos[0], pos[1], size[0], size[1]);

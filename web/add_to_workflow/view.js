@@ -6,6 +6,9 @@ const SHARE_OF_VIEW = 0.7; // menus and messages cover the edges
 
 const nextFrame = () => new Promise(requestAnimationFrame);
 
+/** The page sets a view of its own for a graph that it has just opened. */
+export const pageHasSetItsView = () => nextFrame().then(nextFrame);
+
 function bringIntoView(canvas, nodes) {
   const { width, height } = canvas.canvas.getBoundingClientRect();
   const zoomFor = ({ left, top, right, bottom }) =>
@@ -28,9 +31,7 @@ export async function show(canvas, nodes, alsoSelected) {
     // A subgraph's ends settle on being arranged twice. Left to later frames, that can become a step to undo.
     const ends = [graph.inputNode, graph.outputNode].filter(Boolean);
     for (const end of [...ends, ...ends]) end.arrange();
-    // The page sets a view of its own for a graph that it has just opened.
-    await nextFrame();
-    await nextFrame();
+    await pageHasSetItsView();
   }
   const isHere = (node) => node.graph === canvas.graph;
   if (!nodes.some(isHere)) return;

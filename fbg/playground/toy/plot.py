@@ -16,6 +16,7 @@ from .metrics import GROUP, Scores
 from .mixture import Mixture
 
 _GRID, _DENSITY_POINTS = 400, 1_000_000
+_CAPTION_SIZE = 25  # a template shows the plot at under a third of its size
 
 
 def scatter(
@@ -46,8 +47,8 @@ def plot(mixture: Mixture, points: Tensor, labels: Tensor, scores: Scores, scale
         bar = figure.colorbar(dots, shrink=0.7, pad=0.01)
         canvas.style(bar.ax, ylabel="mean guidance scale")
     title = canvas.shorten(title) or mixture.name
-    axes.set_title(title, size=canvas.FONT_SIZE + 4, **canvas.text_style(title))
-    figure.supxlabel(caption(scores), color=canvas.INK, size=canvas.FONT_SIZE + 2)
+    axes.set_title(title, size=_CAPTION_SIZE, **canvas.text_style(title))
+    figure.supxlabel(caption(scores), color=canvas.INK, size=_CAPTION_SIZE)
     return figure
 
 
@@ -55,8 +56,9 @@ def caption(scores: Scores) -> str:
     if np.isnan(scores.coverage):
         return f"Too few points to score:\neach class needs {GROUP} or more"
     return (
-        f"coverage {scores.coverage:.0%}    outliers {scores.outliers:.0%}    wrong class {scores.wrong_class:.0%}\n"
-        f"sliced Wasserstein {scores.sliced_wasserstein:.3g}    class accuracy {scores.class_accuracy:.0%}"
+        f"coverage {scores.coverage:.0%}    outliers {scores.outliers:.0%}\n"
+        f"wrong class {scores.wrong_class:.0%}    class accuracy {scores.class_accuracy:.0%}\n"
+        f"sliced Wasserstein {scores.sliced_wasserstein:.3g}"
     )
 
 
