@@ -55,6 +55,7 @@ class Sides:
 def make_sides(nodes: Nodes, schemas: dict[str, Any], settings: Settings, prompt_nodes: list[str] | None) -> Sides:
     """With `prompt_nodes` None, the workflow's prompt stays. If it is empty, prompts go on the positive wire."""
     own = Wiring(nodes, schemas)
+    _refuse_unlaid_wires(own)
     plain = _without_twins(_without_pack(nodes, schemas), own)
     users = finding.model_users(plain)
     guided = [id for id in users if finding.is_guided(plain, id)]
@@ -111,6 +112,17 @@ def make_sides(nodes: Nodes, schemas: dict[str, Any], settings: Settings, prompt
         {id: plain.upstream([id]) - {id} for id in traced}, notes, plain, guided,
         strength if lacking or is_replaced or own_strength is None else own_strength, own_strength, bool(lacking),
     )  # fmt: skip
+
+
+def _refuse_unlaid_wires(wiring: Wiring) -> None:
+    if not any(wiring.kind(id).startswith("Anything Everywhere") for id in wiring.nodes):
+        return
+    for id in sorted(wiring.running):
+        if unwired := sorted(wiring.schema(id)["input"].get("required", {}).keys() - wiring.nodes[id]["inputs"].keys()):
+            raise Refusal(
+                f"{wiring.name(id)} has no wire into {unwired[0]}. Anything Everywhere lays its wires only when you "
+                "press Run: turn on its setting 'Always modify graph', and try again."
+            )
 
 
 def _without_pack(nodes: Nodes, schemas: dict[str, Any]) -> Wiring:

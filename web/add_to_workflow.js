@@ -1,9 +1,9 @@
 // The commands that put Feedback Guidance before every sampler that can use it, and take it out again.
 import { app } from "../../scripts/app.js";
-import { inOneUndoStep } from "./add_to_workflow/graph.js";
+import { inOneUndoStep } from "./canvas/graph.js";
 import { message } from "./add_to_workflow/message.js";
 import { gainsNow, survey } from "./add_to_workflow/survey.js";
-import { show } from "./add_to_workflow/view.js";
+import { show } from "./canvas/view.js";
 import { insertOn, wiresFor } from "./add_to_workflow/wires.js";
 import { removeFromWorkflow } from "./remove_from_workflow.js";
 

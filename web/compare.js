@@ -1,6 +1,7 @@
 // The command that opens the Compare panel for the workflow on the canvas.
 import { app } from "../../scripts/app.js";
 import { addUnlessRunning } from "./add_to_workflow.js";
+import { currentPrompt } from "./canvas/graph.js";
 import { element } from "./compare/elements.js";
 import { Panel } from "./compare/panel.js";
 
@@ -9,10 +10,10 @@ const LABEL = "Compare with plain CFG";
 
 async function compare() {
   // Built once, so that both sides get the same choice of each wildcard.
-  const { output } = await app.graphToPrompt();
+  const prompt = await currentPrompt(app);
   if (document.querySelector("dialog.fbg-compare")) return;
   const title = app.extensionManager.workflow.activeWorkflow?.filename;
-  await new Panel(output, title, (strength) => addUnlessRunning({ strength })).open();
+  await new Panel(prompt, title, (strength) => addUnlessRunning({ strength })).open();
 }
 
 app.registerExtension({

@@ -1,4 +1,6 @@
 // Fills in %date:...% and %Node.widget% in a file name. The page does that only for its own save nodes.
+import { allNodes } from "./canvas/graph.js";
+
 const UNSAFE = /[/?<>\\:*|"\x00-\x1f\x7f]/g;
 
 function dated(form, now) {
@@ -10,7 +12,7 @@ function dated(form, now) {
 
 /** Anything else, such as %width%, is left for the server. */
 export function filledIn(text, root) {
-  const nodes = [root, ...root.subgraphs.values()].flatMap((graph) => graph.nodes);
+  const nodes = allNodes(root);
   return text.replace(/%([^%]+)%/g, (whole, mark) => {
     if (mark.startsWith("date:")) return dated(mark.slice("date:".length), new Date());
     const [name, input] = mark.split(".");

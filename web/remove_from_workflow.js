@@ -1,6 +1,6 @@
 // Takes every feedback node out of the workflow, and joins the wires that it stood in.
 import { app } from "../../scripts/app.js";
-import { allNodes, BYPASSED, connectLike, inOneUndoStep, linkOf } from "./add_to_workflow/graph.js";
+import { allNodes, BYPASSED, connectLike, inOneUndoStep, linkOf } from "./canvas/graph.js";
 import { FEEDBACK_NODES } from "./add_to_workflow/samplers.js";
 import { listed, placeOf, toast } from "./add_to_workflow/words.js";
 

@@ -1,16 +1,17 @@
 // Opens our templates as large as the window allows. The page's own fit leaves their text too small on a laptop.
 import { app } from "../../scripts/app.js";
-import { around, savedBox } from "./add_to_workflow/placement.js";
-import { pageHasSetItsView } from "./add_to_workflow/view.js";
+import { around, grown, rerouteBoxes, savedBox } from "./canvas/boxes.js";
+import { pageHasSetItsView } from "./canvas/view.js";
 
 const MARGIN = { left: 70, top: 136, right: 6, bottom: 8 }; // the side bar, the tabs and the Run button
 const MINIMAP = 256;
+const DOT_RADIUS = 10;
 
 function fittingView({ canvas, ds, graph }) {
   const view = canvas.getBoundingClientRect();
   const [width, height] = [view.width - MARGIN.left - MARGIN.right, view.height - MARGIN.top - MARGIN.bottom];
   const boxes = graph.nodes.map(savedBox);
-  const dots = [...graph.reroutes.values()].map(({ pos: [x, y] }) => ({ left: x - 10, top: y - 10, right: x, bottom: y }));
+  const dots = rerouteBoxes(graph).map((dot) => grown(dot, DOT_RADIUS));
   const { left, top, right, bottom } = around([...boxes, ...dots]);
   const besideMinimap = (box) => Math.max((width - MINIMAP) / (box.right - left), (height - MINIMAP) / (box.bottom - top));
   const scale = Math.max(ds.min_scale, Math.min(1, width / (right - left), height / (bottom - top), ...boxes.map(besideMinimap)));

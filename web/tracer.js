@@ -1,5 +1,6 @@
 // Posterior Tracer on the page: a size that its plot can be read at, its summary as text, and dates in its file names.
 import { app } from "../../scripts/app.js";
+import { allNodes } from "./canvas/graph.js";
 import { filledIn } from "./file_name.js";
 
 const SIZE = [520, 840], SUMMARY_HEIGHT = 230;
@@ -9,10 +10,8 @@ const show = (node, output) => (boxes.get(node).value = (output?.text ?? []).joi
 
 /** Undo and a change of tab make the nodes afresh, and then hand back what they had shown. */
 function showAgain(outputs) {
-  for (const graph of [app.rootGraph, ...app.rootGraph.subgraphs.values()]) {
-    for (const node of graph.nodes.filter((each) => boxes.has(each))) {
-      show(node, outputs[graph.isRootGraph ? node.id : `${graph.id}:${node.id}`]);
-    }
+  for (const node of allNodes(app.rootGraph).filter((each) => boxes.has(each))) {
+    show(node, outputs[node.graph.isRootGraph ? node.id : `${node.graph.id}:${node.id}`]);
   }
 }
 

@@ -36,6 +36,7 @@ TO_SUBGRAPH = """(ids) => {
     for (const node of nodes) node.updateArea(app.canvas.ctx);
     return app.graph.convertToSubgraph(new Set(nodes)).node.id;
 }"""
+TOAST = ".p-toast-message, [data-testid=toast]"  # the second in newer frontends
 EMPTY = {"nodes": [], "links": [], "groups": [], "last_node_id": 0, "last_link_id": 0, "version": 0.4}
 
 

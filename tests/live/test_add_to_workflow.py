@@ -6,7 +6,7 @@ With FBG_ALL_TEMPLATES=1, every official template is tried in place of a sample.
 import re
 
 import pytest
-from pages import EMPTY, EXECUTE, LOAD, TO_SUBGRAPH, chosen_templates, installed, official, shot
+from pages import EMPTY, EXECUTE, LOAD, TO_SUBGRAPH, TOAST, chosen_templates, installed, official, shot
 
 from devtools import browser
 from devtools.environment import ROOT
@@ -106,7 +106,6 @@ OTHER_PACKS = {
     "PipeSampler": ("KSampler (pipe)", {"basic_pipe": ["BASIC_PIPE", {}], "cfg": CFG}, ["BASIC_PIPE", "LATENT"]),
     "Anything Everywhere": ("Anything Everywhere", {"anything": ["*", {}]}, []),
 }
-TOAST = ".p-toast-message, [data-testid=toast]"  # the second in newer frontends
 MUTED, BYPASSED = 2, 4
 
 
@@ -326,6 +325,11 @@ CASES = {
         [],
         "by hand on the model wire into Anything Everywhere",
     ),
+    "a guided model sent without wires": (
+        {2: on(1, "FBGAuto"), 3: ("Anything Everywhere", {"anything": [2, 0]}), 4: ("KSampler", {})},
+        [],
+        "already on KSampler",
+    ),
     "guidance merged away": (
         {2: on(1, "FBGAuto"), 3: ("ModelMergeSimple", {"model1": [1, 0], "model2": [2, 0]}), 4: on(3)},
         [4],
@@ -342,6 +346,12 @@ def test_which_nodes_get_it(page, case):
     message, fed = add_and_check(page)
     assert fed == [str(id) for id in expected]
     assert words in message
+
+
+@pytest.mark.parametrize(("sent", "words"), [(1, "now before KSampler"), (2, "already on KSampler")])
+def test_a_model_sent_without_wires_to_a_lora_gets_one_node(page, sent, words):
+    build(page, {2: on(1, "FBGAuto"), 3: ("Anything Everywhere", {"anything": [sent, 0]}), 4: (LORA, {}), 5: on(4)})
+    assert words in add(page)
 
 
 def test_a_cfg_that_is_known_only_in_the_run_counts(page):
@@ -450,7 +460,7 @@ def test_a_bypassed_node_is_shown_in_place_of_a_twin(page):
 
 
 def from_the_menu(page, label):
-    page.locator(".comfy-menu-button-wrapper").click()
+    page.locator(".comfy-menu-button-wrapper, [data-testid=comfy-menu-button]").first.click()
     page.get_by_role("menuitem", name="Edit", exact=True).hover()
     page.get_by_role("menuitem", name=label).click()
 
@@ -523,8 +533,8 @@ def test_an_fbg_guider_whose_cfg_comes_from_outside_its_subgraph_is_replaced_or_
     assert ("by hand" in message) == (node["class_type"] == "FBGGuider")
 
 
-def test_the_commands_use_nothing_that_newer_frontends_deprecate():
-    files = [*ROOT.glob("web/add_to_workflow*/*.js"), *ROOT.glob("web/*_workflow.js")]
+def test_the_scripts_use_nothing_that_newer_frontends_deprecate():
+    files = list(ROOT.glob("web/**/*.js"))
     deprecated = re.compile(r"app\.graph\b|\.link\b|(?<!graph)\.links\b|selected_nodes|comfyAPI")
     assert files and not [file.name for file in files if deprecated.search(file.read_text("utf-8"))]
 

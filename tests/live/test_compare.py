@@ -239,6 +239,18 @@ def test_what_cannot_be_compared_gets_a_clear_message(server, command, capsys):
         assert message in capsys.readouterr().err
 
 
+def test_a_wire_that_anything_everywhere_has_not_laid_is_refused_with_the_remedy(server):
+    nodes = server.filled(Demo().sample())
+    schemas = schemas_for(RemoteHost(server.url), nodes)
+    schemas["Anything Everywhere"] = {"input": {}, "output": [], "output_node": False}
+    (sampler,) = inputs(nodes, "KSampler")
+    nodes["sender"] = {"class_type": "Anything Everywhere", "inputs": {"anything": sampler["model"]}}
+    assert make_sides(nodes, schemas, Settings(), None).guided
+    del sampler["model"]
+    with pytest.raises(Refusal, match=r"KSampler \(node \d+\) has no wire into model.*Always modify graph"):
+        make_sides(nodes, schemas, Settings(), None)
+
+
 def test_a_server_without_the_pack_or_none_at_all_gets_a_clear_message(server, command, tmp_path, capsys):
     # A second ComfyUI takes too long to start. These are the real one's answers, as files, less the pack's nodes.
     words, site = command(Demo().sample()), tmp_path / "site"

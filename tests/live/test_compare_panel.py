@@ -5,7 +5,7 @@ from math import comb
 
 import pytest
 from comparing import MARKUP, Demo, wan_video
-from pages import EMPTY, EXECUTE, LOAD, TO_SUBGRAPH, chosen_templates, official, shot
+from pages import EMPTY, EXECUTE, LOAD, TO_SUBGRAPH, TOAST, chosen_templates, official, shot
 from playwright.sync_api import expect
 
 from comparison import Refusal
@@ -132,7 +132,7 @@ def test_a_sampler_in_a_subgraph_is_compared_with_sound_and_then_gets_the_node(p
     shot(page, "compare-light")
     press(shown, "Add to the workflow")
     page.wait_for_function("async () => JSON.stringify((await app.graphToPrompt()).output).includes('FBGAuto')")
-    expect(page.locator(".p-toast-message").last).to_contain_text("Added Feedback Guidance")
+    expect(page.locator(TOAST).last).to_contain_text("Added Feedback Guidance")
     assert [
         each["inputs"]["strength"] for each in browser.prompt(page).values() if each["class_type"] == "FBGAuto"
     ] == [2]

@@ -1,6 +1,7 @@
 // Says what Add Feedback Guidance did, what will gain in the next run, and what is left to do.
-import { allNodes, linkOf, MUTED, nodesAlong } from "./graph.js";
+import { allNodes, linkOf, MUTED, nodesAlong } from "../canvas/graph.js";
 import { groupsOf } from "./placement.js";
+import { SENDER } from "./samplers.js";
 import { gainsNow } from "./survey.js";
 import { listed, placeOf, toast } from "./words.js";
 
@@ -59,7 +60,7 @@ function putOnPipe(names, packer) {
 function withoutWires(root, unconnected, unreachable) {
   const typeAt = (node, slot) => linkOf({ node, slot })?.resolve(node.graph).output?.type;
   const sendsModel = (node) => node.inputs.some((_, slot) => typeAt(node, slot) === "MODEL");
-  const sender = allNodes(root).find((node) => node.type?.startsWith("Anything Everywhere") && sendsModel(node));
+  const sender = allNodes(root).find((node) => node.type?.startsWith(SENDER) && sendsModel(node));
   const samplers = [...unconnected, ...unreachable];
   if (sender && samplers.length) {
     return [`No model wire leads to ${titles(samplers)}. Feedback Guidance goes by hand on the model wire into ${placeOf(sender)}.`];

@@ -1,38 +1,10 @@
 // Finds room for a new node near another, in its groups. It moves nothing, but a full group may grow.
+import { around, box, covers, grown, holds, itemBox, nodeBox, overlap, rerouteBoxes } from "../canvas/boxes.js";
+
 const GAP = 30; // also clears the badges over a title
 const MARGIN = 10;
 const COST_OF_GROWING_A_GROUP = 1000;
 const COST_OF_LEAVING_A_GROUP = 100000;
-const VUE_MIN_WIDTH = 225;
-const VUE_GROWTH = 1.5;
-
-const box = (left, top, width, height) => ({ left, top, right: left + width, bottom: top + height });
-const grown = (a, by) => ({ left: a.left - by, top: a.top - by, right: a.right + by, bottom: a.bottom + by });
-const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
-const holds = (a, x, y) => a.left <= x && x <= a.right && a.top <= y && y <= a.bottom;
-const covers = (a, b) => holds(a, b.left, b.top) && holds(a, b.right, b.bottom);
-
-export function around(boxes) {
-  const [left, top, right, bottom] = ["left", "top", "right", "bottom"].map((side) => boxes.map((each) => each[side]));
-  return { left: Math.min(...left), top: Math.min(...top), right: Math.max(...right), bottom: Math.max(...bottom) };
-}
-
-/** Not from getBounding(), which is stale in a subgraph that has not been drawn. */
-function boxOfSize({ pos, flags }, width, height) {
-  const title = LiteGraph.NODE_TITLE_HEIGHT;
-  return box(pos[0], pos[1] - title, width, title + (flags.collapsed ? 0 : height));
-}
-
-export const savedBox = (node) => boxOfSize(node, ...node.size);
-
-/** Vue nodes have taller rows, and learn their size only when they are shown. This errs on the large side. */
-export function nodeBox(node) {
-  if (!LiteGraph.vueNodesMode || node.type === "Reroute") return savedBox(node);
-  const [width, height] = node.size;
-  return boxOfSize(node, Math.max(width, VUE_MIN_WIDTH), Math.max(height, node.computeSize()[1] * VUE_GROWTH));
-}
-
-const itemBox = ({ pos, size }) => box(pos[0], pos[1], size[0], size[1]);
 
 /** A group's title bar and edges: a node may be inside it or outside it, but not across. */
 function frameOf(group) {
@@ -54,8 +26,7 @@ export function groupsOf(node) {
 
 function itemsIn(graph) {
   const boundaries = [graph.inputNode, graph.outputNode].filter(Boolean);
-  const reroutes = [...graph.reroutes.values()].map(({ pos }) => box(pos[0], pos[1], 0, 0));
-  return [...graph.nodes.map(nodeBox), ...boundaries.map(itemBox), ...reroutes];
+  return [...graph.nodes.map(nodeBox), ...boundaries.map(itemBox), ...rerouteBoxes(graph)];
 }
 
 /** The new bounds of the groups that must grow to hold `spot`, or nothing if one would take in something else. */

@@ -2,11 +2,13 @@
 import { canExceedOne, switchesToTurn } from "./cfg.js";
 
 export const FEEDBACK_NODES = ["FBGAuto", "FBGApply", "FBGPaper", "FBGGuider"];
+export const SENDER = "Anything Everywhere";
 const SAMPLER_OUTPUTS = ["GUIDER", "LATENT", "IMAGE", "UPSCALER", "KSAMPLER", "KSAMPLER_ADVANCED"];
 const PIPE = /PIPE|CONTEXT/;
 const MAY_CARRY_A_MODEL = /^(MODEL|\*)$|MATCHTYPE|PIPE|CONTEXT/;
 
 const isLink = Array.isArray;
+const isFeedback = ({ class_type }) => FEEDBACK_NODES.includes(class_type);
 
 function inputsOfType({ inputTypes }, type) {
   return Object.keys(inputTypes).filter((name) => inputTypes[name] === type);
@@ -62,11 +64,27 @@ function cfgsOf(prompt, definition, id, path) {
   return [...own, ...overrides.map((each) => prompt[each].inputs.cfg)];
 }
 
+/** The models that Anything Everywhere hands to unconnected inputs. It lays those wires only for Run. */
+function sentModels(prompt, definitions) {
+  const isModel = (link) => isLink(link) && definitions.get(prompt[link[0]]?.class_type)?.outputTypes[link[1]] === "MODEL";
+  const senders = Object.values(prompt).filter(({ class_type }) => class_type?.startsWith(SENDER));
+  return senders.flatMap(({ inputs }) => Object.values(inputs).filter(isModel));
+}
+
+/** The nodes that a model has passed through. Of several that are sent without wires, an unguided one counts. */
+function wholePath(prompt, definitions, id, input) {
+  const wired = modelPath(prompt, definitions, prompt[id].inputs[input]);
+  const lacksModel = (each) => definitions.get(prompt[each].class_type)?.inputTypes.model === "MODEL" && !isLink(prompt[each].inputs.model);
+  if (wired.length && !wired.some(lacksModel)) return wired;
+  const sent = sentModels(prompt, definitions).map((link) => modelPath(prompt, definitions, link));
+  return [...wired, ...(sent.find((path) => !path.some((each) => isFeedback(prompt[each]))) ?? sent[0] ?? [])];
+}
+
 function describe(prompt, definitions, id, input) {
   const definition = definitions.get(prompt[id].class_type);
   const titleOf = (each) => prompt[each]._meta?.title ?? prompt[each].class_type;
-  const path = modelPath(prompt, definitions, prompt[id].inputs[input]);
-  const guides = [id, ...path].filter((each) => FEEDBACK_NODES.includes(prompt[each].class_type));
+  const path = wholePath(prompt, definitions, id, input);
+  const guides = [id, ...path].filter((each) => isFeedback(prompt[each]));
   const cfgs = cfgsOf(prompt, definition, id, path);
   const sampler = { id, input, path, guides, title: titleOf(id), switches: switchesToTurn(prompt, cfgs) };
   if (!path.length) return { ...sampler, state: "unconnected" };

@@ -1,5 +1,5 @@
 // Finds every sampler, whether it runs now or is switched off, and the nodes of ours that are switched off before it.
-import { allNodes, isOff, MUTED, nodesAlong } from "./graph.js";
+import { allNodes, isOff, MUTED, nodesAlong, currentPrompt } from "../canvas/graph.js";
 import { findSamplers } from "./samplers.js";
 
 export const gainsNow = ({ offNode, switches }) => !offNode && !switches.length;
@@ -7,7 +7,7 @@ export const gainsNow = ({ offNode, switches }) => !offNode && !switches.length;
 export async function survey(app, definitions) {
   const root = app.rootGraph;
   // Only the prompt has subgraphs, promoted widgets, reroutes and bypasses resolved as they will run.
-  const inPrompt = async () => findSamplers((await app.graphToPrompt()).output, definitions);
+  const inPrompt = async () => findSamplers(await currentPrompt(app), definitions);
   const running = await inPrompt();
 
   // Templates keep whole variants bypassed, so these are judged as they will run once they are turned on.

@@ -1,5 +1,5 @@
 // Finds the prompt's samplers on the canvas, and splices the node into their wires.
-import { connectLike, isOff, linkOf, nodesAlong } from "./graph.js";
+import { connectLike, isOff, linkOf, nodesAlong } from "../canvas/graph.js";
 import { place } from "./placement.js";
 
 /** The same model's wire into the enclosing subgraph node, if that is where it comes from. */
@@ -46,7 +46,8 @@ export function wiresFor(root, samplers) {
 export function insertOn(wire, settings) {
   const { graph } = wire.node;
   const added = LiteGraph.createNode("FBGAuto");
-  for (const widget of added.widgets) widget.value = settings[widget.name] ?? widget.value;
+  // Only what is asked for: beside an old Impact Pack, setting any toggle throws.
+  for (const widget of added.widgets) if (widget.name in settings) widget.value = settings[widget.name];
   const missedGroups = place(added, wire.node);
   graph.add(added);
   // Ctrl+B turns a selection on only if all of it is off.

@@ -41,3 +41,6 @@ export async function inOneUndoStep(canvas, change) {
     canvas.setDirty(true, true);
   }
 }
+
+/** Anything Everywhere's wrapper of this call fails unless the graph is named. */
+export const currentPrompt = async (app) => (await app.graphToPrompt(app.rootGraph)).output;

@@ -1,5 +1,5 @@
 // Shows nodes to the artist: opens their graph, selects them and brings them into view.
-import { around, nodeBox } from "./placement.js";
+import { around, nodeBox } from "./boxes.js";
 
 const LEAST_ZOOM = 0.7; // the classic canvas draws no text much below this
 const SHARE_OF_VIEW = 0.7; // menus and messages cover the edges
