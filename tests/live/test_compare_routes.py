@@ -7,6 +7,8 @@ import time
 import pytest
 from comparing import MARKUP, Demo
 
+from devtools.environment import ROOT
+
 ROUTES = "/fbg/compare"
 
 
@@ -77,6 +79,22 @@ def test_stop_cancels_its_own_job_only_and_it_goes_on_from_the_disk_in_its_own_v
     post(server, f"/{moved}/go-on", {}).raise_for_status()
     pairs = ended(server, moved)["report"]["pairs"]
     assert [(each["id"] == pair["id"], each["vote"]) for each in pairs] == [(True, "alike"), (False, None)]
+
+
+def test_a_folder_that_a_release_saved_opens_with_its_pictures_and_votes(server):
+    (saved,) = (ROOT / "tests" / "data" / "frozen" / "0.3.0-compare").iterdir()
+    shutil.copytree(saved, server.base / "output" / "fbg-compare" / saved.name)
+    assert saved.name in [each["id"] for each in server.get(ROUTES).json()["saved"]]
+    voted, waiting = ended(server, saved.name)["report"]["pairs"]
+    assert [(pair["prompt"], pair["vote"]) for pair in (voted, waiting)] == [
+        ("red sneaker", "left"),
+        ("blue bag", None),
+    ]
+    assert [(side["side"], side["passes"]) for side in voted["sides"]] == [("without", 16), ("with", 14)]
+    for file in (side["files"][0] for pair in (voted, waiting) for side in pair["sides"]):
+        assert server.get(f"{ROUTES}/{saved.name}/{file}").content == (saved / file).read_bytes()
+    post(server, f"/{saved.name}/vote", {"pair": waiting["id"], "vote": "alike"}).raise_for_status()
+    assert [pair["vote"] for pair in ended(server, saved.name)["report"]["pairs"]] == ["left", "alike"]
 
 
 def test_a_run_that_fails_is_listed_and_the_rest_are_kept(server):
