@@ -9,7 +9,7 @@ from prdc import compute_prdc
 from scipy.stats import wasserstein_distance
 from torch.distributions import Categorical, MixtureSameFamily, MultivariateNormal
 
-from fbg import Guidance, Guide, NoiseLevels, Published
+from fbg import Guidance, Guide, NoiseLevels, Published, canvas
 from fbg.playground.toy import metrics, plot, shapes, training
 from fbg.playground.toy.mixture import NULL
 from fbg.playground.toy.network import ToyNet
@@ -116,4 +116,13 @@ def test_each_of_twelve_classes_has_its_own_colour_and_its_number_beside_it():
 
 
 def test_the_caption_stays_short_for_points_that_flew_away():
-    assert "sliced Wasserstein 1.23e+15 " in plot.caption(metrics.Scores(1.2345e15, 0, 0, 1, 1))
+    assert plot.caption(metrics.Scores(1.2345e15, 0, 0, 1, 1)).endswith("sliced Wasserstein 1.23e+15")
+
+
+@pytest.mark.parametrize("title", ["Autoguidance With A Weaker Model", "W" * 40])
+@pytest.mark.parametrize("scales", [None, np.arange(8.0)], ids=["by class", "by scale"])
+def test_a_long_title_and_the_widest_scores_stay_inside_the_picture(title, scales):
+    mixture, labels = shapes.two_gaussians(), torch.arange(8) % 2
+    points, scores = mixture.sample(labels, torch.manual_seed(0)), metrics.Scores(1.2345e15, 1, 1, 1, 1)
+    (picture,) = canvas.image(plot.plot(mixture, points, labels, scores, scales, title))
+    assert (picture[:, [0, 1, -2, -1]] == picture[0, 0]).all()

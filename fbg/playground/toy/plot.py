@@ -17,6 +17,7 @@ from .mixture import Mixture
 
 _GRID, _DENSITY_POINTS = 400, 1_000_000
 _CAPTION_SIZE = 25  # a template shows the plot at under a third of its size
+_WIDEST_TITLE = 0.8  # of the picture; the colour bar moves the title off centre
 
 
 def scatter(
@@ -47,7 +48,9 @@ def plot(mixture: Mixture, points: Tensor, labels: Tensor, scores: Scores, scale
         bar = figure.colorbar(dots, shrink=0.7, pad=0.01)
         canvas.style(bar.ax, ylabel="mean guidance scale")
     title = canvas.shorten(title) or mixture.name
-    axes.set_title(title, size=_CAPTION_SIZE, **canvas.text_style(title))
+    heading = axes.set_title(title, size=_CAPTION_SIZE, **canvas.text_style(title))
+    overflow = heading.get_window_extent().width / (_WIDEST_TITLE * figure.bbox.width)
+    heading.set_fontsize(_CAPTION_SIZE / max(1, overflow))
     figure.supxlabel(caption(scores), color=canvas.INK, size=_CAPTION_SIZE)
     return figure
 
