@@ -60,3 +60,19 @@ def shot(page, name):
     """For looking at, with FBG_SCREENSHOTS set to a folder."""
     if folder := os.environ.get("FBG_SCREENSHOTS"):
         page.screenshot(path=f"{folder}/{name}.png")
+
+
+def definition(name, title, inputs, outputs):
+    """Another pack's node, as the page registers it."""
+    return {
+        "name": name,
+        "display_name": title,
+        "description": "",
+        "category": "tests",
+        "python_module": "custom_nodes.other",
+        "input": {"required": inputs},
+        "output": outputs,
+        "output_name": outputs,
+        "output_is_list": [False] * len(outputs),
+        "output_node": False,
+    }

@@ -6,7 +6,7 @@ With FBG_ALL_TEMPLATES=1, every official template is tried in place of a sample.
 import re
 
 import pytest
-from pages import EMPTY, EXECUTE, LOAD, TO_SUBGRAPH, TOAST, chosen_templates, installed, official, shot
+from pages import EMPTY, EXECUTE, LOAD, TO_SUBGRAPH, TOAST, chosen_templates, definition, installed, official, shot
 
 from devtools import browser
 from devtools.environment import ROOT
@@ -107,21 +107,6 @@ OTHER_PACKS = {
     "Anything Everywhere": ("Anything Everywhere", {"anything": ["*", {}]}, []),
 }
 MUTED, BYPASSED = 2, 4
-
-
-def definition(name, title, inputs, outputs):
-    return {
-        "name": name,
-        "display_name": title,
-        "description": "",
-        "category": "tests",
-        "python_module": "custom_nodes.other",
-        "input": {"required": inputs},
-        "output": outputs,
-        "output_name": outputs,
-        "output_is_list": [False] * len(outputs),
-        "output_node": False,
-    }
 
 
 @pytest.fixture(scope="module")

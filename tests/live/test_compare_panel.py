@@ -5,7 +5,7 @@ from math import comb
 
 import pytest
 from comparing import MARKUP, Demo, wan_video
-from pages import EMPTY, EXECUTE, LOAD, TO_SUBGRAPH, TOAST, chosen_templates, official, shot
+from pages import EMPTY, EXECUTE, LOAD, TO_SUBGRAPH, TOAST, chosen_templates, definition, official, shot
 from playwright.sync_api import expect
 
 from comparison import Refusal
@@ -56,6 +56,22 @@ def run(panel, seeds):
     expect(panel.locator(".fbg-count")).to_contain_text(f": {2 * seeds} runs")
     press(panel, "Start")
     expect(panel.locator(".fbg-count")).to_contain_text("Every pair is done.")
+
+
+def test_wires_that_anything_everywhere_has_not_laid_stop_the_panel_with_the_remedy(page, server):
+    setting = "Use Everywhere.Options.always_modify_graph"
+    sender = definition("Anything Everywhere", "Anything Everywhere", {"anything": ["*", {}]}, [])
+    page.evaluate("(each) => app.registerNodeDef(each.name, each)", sender)
+    page.evaluate("(id) => app.ui.settings.addSetting({id, name: id, type: 'boolean', defaultValue: false})", setting)
+    put(page, server, Demo().sample())
+    expect(panel(page)).to_be_visible()
+    press(page.locator("dialog.fbg-compare"), "Close")
+    page.evaluate("() => void app.rootGraph.add(LiteGraph.createNode('Anything Everywhere'))")
+    expect(panel(page)).to_have_count(0)
+    advice = page.locator(TOAST).filter(has_text="Always modify graph")
+    advice.get_by_role("button").click()
+    page.evaluate("(id) => app.extensionManager.setting.set(id, true)", setting)
+    expect(panel(page)).to_be_visible()
 
 
 def test_from_template_01_to_a_verdict_that_survives_a_reload(page, server, tmp_path):

@@ -9,6 +9,7 @@ const MAY_CARRY_A_MODEL = /^(MODEL|\*)$|MATCHTYPE|PIPE|CONTEXT/;
 
 const isLink = Array.isArray;
 const isFeedback = ({ class_type }) => FEEDBACK_NODES.includes(class_type);
+export const isSender = ({ class_type }) => class_type?.startsWith(SENDER);
 
 function inputsOfType({ inputTypes }, type) {
   return Object.keys(inputTypes).filter((name) => inputTypes[name] === type);
@@ -67,8 +68,7 @@ function cfgsOf(prompt, definition, id, path) {
 /** The models that Anything Everywhere hands to unconnected inputs. It lays those wires only for Run. */
 function sentModels(prompt, definitions) {
   const isModel = (link) => isLink(link) && definitions.get(prompt[link[0]]?.class_type)?.outputTypes[link[1]] === "MODEL";
-  const senders = Object.values(prompt).filter(({ class_type }) => class_type?.startsWith(SENDER));
-  return senders.flatMap(({ inputs }) => Object.values(inputs).filter(isModel));
+  return Object.values(prompt).filter(isSender).flatMap(({ inputs }) => Object.values(inputs).filter(isModel));
 }
 
 /** The nodes that a model has passed through. Of several that are sent without wires, an unguided one counts. */
