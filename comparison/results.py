@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -82,6 +83,9 @@ class Results:
         write_whole(self.folder / "votes.json", json.dumps(votes))
         self.votes = votes
         self.changes += 1
+
+    def runs_done(self, pairs: Iterable[Pair]) -> int:
+        return sum(len(self.finished(pair)) for pair in pairs)
 
     def finished(self, pair: Pair) -> dict[str, Run]:
         return {side: run for side in SIDES if (run := self.get(pair, side)) and not run.error}

@@ -38,7 +38,7 @@ class Comparison:
         """The pairs are left out if the page has `seen` them as they are."""
         is_running, pairs = bool(self.host), self.record.pairs
         revision = f"{self._opened} {len(pairs)} {self.results.changes}"
-        done = sum(len(self.results.finished(pair)) for pair in pairs)
+        done = self.results.runs_done(pairs)
         progress = {"runs": 2 * len(pairs), "done": done, "step": self._step, "is_running": is_running}
         progress |= {"is_stopping": bool(self.host and self.host.stopping.is_set())}
         found = {"revision": revision, "message": self.message} | progress

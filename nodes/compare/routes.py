@@ -44,7 +44,7 @@ class Routes:
         id, record, sides = self._desk.plan(given)
         earlier = self._desk.find(id)
         pairs = max(record.pairs, earlier.record.pairs if earlier else {}, key=len)
-        done = sum(len(earlier.results.finished(pair)) for pair in pairs) if earlier else 0
+        done = earlier.results.runs_done(pairs) if earlier else 0
         return {
             "family": record.family, "pairs": len(pairs), "runs": 2 * len(pairs) - done, "lacks_node": sides.lacks_node,
             "own_strength": sides.own_strength, "choices": finding.choices(sides.plain),

@@ -26,7 +26,7 @@ def is_fatal(error: Exception) -> bool:
 
 def may_be_ours(error: Exception) -> bool:
     codes = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
-    is_from_our_hook = Path(codes[-1].co_filename).parent == Path(__file__).parent
+    is_from_our_hook = origin.is_our_file(codes[-1].co_filename)
     return not is_fatal(error) and (is_from_our_hook or _NOT_OURS.isdisjoint(code.co_name for code in codes))
 
 

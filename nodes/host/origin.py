@@ -20,7 +20,12 @@ def is_stock(code: Any) -> bool:
 
 
 def is_ours(code: Any) -> bool:
-    return Path(_file(code)).parent == Path(__file__).parent
+    return is_our_file(_file(code))
+
+
+def is_our_file(file: str) -> bool:
+    """Whether it holds this pack's hooks."""
+    return Path(file).parent == Path(__file__).parent
 
 
 def names(code: Any) -> list[str]:

@@ -1,5 +1,5 @@
 // Follows a cfg through an API prompt's constants and switches.
-const isLink = Array.isArray;
+export const isLink = Array.isArray;
 const isSwitch = (inputs) => "on_true" in inputs || "on_false" in inputs;
 const isConstant = (inputs) => Object.keys(inputs).join() === "value";
 

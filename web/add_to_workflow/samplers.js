@@ -1,5 +1,5 @@
 // Reads an API prompt: which nodes sample, and which of them lack Feedback Guidance.
-import { canExceedOne, switchesToTurn } from "./cfg.js";
+import { canExceedOne, isLink, switchesToTurn } from "./cfg.js";
 
 export const FEEDBACK_NODES = ["FBGAuto", "FBGApply", "FBGPaper", "FBGGuider"];
 export const SENDER = "Anything Everywhere";
@@ -7,7 +7,6 @@ const SAMPLER_OUTPUTS = ["GUIDER", "LATENT", "IMAGE", "UPSCALER", "KSAMPLER", "K
 const PIPE = /PIPE|CONTEXT/;
 const MAY_CARRY_A_MODEL = /^(MODEL|\*)$|MATCHTYPE|PIPE|CONTEXT/;
 
-const isLink = Array.isArray;
 const isFeedback = ({ class_type }) => FEEDBACK_NODES.includes(class_type);
 export const isSender = ({ class_type }) => class_type?.startsWith(SENDER);
 

@@ -72,10 +72,11 @@ export function detailsOf({ facts, notes, means, levels, pairs, planned }) {
     plot(level.means),
   ];
   const key = Object.entries(SIDE_NAMES).map(([side, name]) => element("b", { className: `fbg-${side}` }, name));
+  const overall = plot(means);
   return [
     element("dl", {}, ...Object.entries(facts).flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, text)])),
-    plot(means) && element("p", {}, "The scale at each step: ", key[0], " and ", key[1], "."),
-    ...(levels.length ? levels.flatMap(ofLevel) : [plot(means)]),
+    overall && element("p", {}, "The scale at each step: ", key[0], " and ", key[1], "."),
+    ...(levels.length ? levels.flatMap(ofLevel) : [overall]),
     listed([`Pairs done: ${pairs.length} of ${planned}.`, ...notes]),
   ].filter(Boolean);
 }
