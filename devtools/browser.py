@@ -22,14 +22,15 @@ _SETTINGS = {
     "Comfy.Workflow.ShowMissingModelsWarning": False,
     "Comfy.Notification.ShowVersionUpdates": False,
 }
+# A quick run can end before the page has read the reply to Run, which names the nodes that were refused.
 _RUN = """() => new Promise((resolve, reject) => {
     const outputs = {}, listening = new AbortController();
     const on = (name, act) => app.api.addEventListener(name, (event) => act(event.detail), {signal: listening.signal});
     on("executed", (detail) => { outputs[detail.node] = detail.output; });
-    on("execution_success", () => { listening.abort(); resolve(outputs); });
+    on("execution_success", () => { listening.abort(); queued.then(() => resolve(outputs)); });
     on("execution_error", (detail) => reject(new Error(detail.exception_message)));
     setTimeout(() => reject(new Error("The workflow did not finish")), 300000);
-    app.queuePrompt(0).then(() => {
+    const queued = app.queuePrompt(0).then(() => {
         if (Object.keys(app.lastNodeErrors ?? {}).length) reject(new Error(JSON.stringify(app.lastNodeErrors)));
     });
 })"""

@@ -1,6 +1,7 @@
 """Nodes that the tests install beside the pack, to bring about what no stock node can."""
 
 import time
+from pathlib import Path
 
 import torch
 from comfy import model_management, model_patcher, supported_models
@@ -44,6 +45,19 @@ class Trouble(Helper):
 
         model = model.clone()
         model.set_model_sampler_post_cfg_function(hook)
+        return (model,)
+
+
+class Gate(Helper):
+    """Holds the run back until a file exists."""
+
+    INPUTS, RETURN_TYPES = {"model": ("MODEL",), "path": ("STRING", {})}, ("MODEL",)
+
+    def run(self, model, path):
+        deadline = time.monotonic() + 120
+        while not Path(path).exists():
+            assert time.monotonic() < deadline, "The gate was never opened"
+            time.sleep(0.05)
         return (model,)
 
 

@@ -4,6 +4,10 @@ import json
 import os
 from importlib.metadata import distributions
 
+from playwright.sync_api import expect
+
+expect.set_options(timeout=60_000)
+
 OFFICIAL = {
     file.stem: file.locate()
     for package in distributions()

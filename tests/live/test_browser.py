@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from comparing import Demo
 from families import family
 from pages import shot
 
@@ -33,6 +34,14 @@ SHOWN = """([kind, name]) =>
     app.graph.nodes.find((node) => node.type === kind).widgets.find((widget) => widget.name === name)._displayValue"""
 OPEN_AS_TEMPLATE = """async ([workflow, name]) => {
     await app.loadGraphData(workflow, true, true, name, {openSource: "template"});
+}"""
+REPLY_LAST = """() => {
+    const ended = new Promise((resolve) => app.api.addEventListener("execution_success", resolve, {once: true}));
+    app.api.queuePrompt = async (...given) => {
+        delete app.api.queuePrompt;
+        const reply = await app.api.queuePrompt(...given);
+        return ended.then(() => new Promise((resolve) => setTimeout(resolve, 200, reply)));
+    };
 }"""
 FAULTS = Path(__file__).with_name("tidiness.js").read_text("utf-8")
 FAMILIES = {"06_sdxl_ksampler": "SDXL", "07_qwen_image": "QwenImage", "08_wan22_two_samplers": "WAN21_T2V"}
@@ -130,6 +139,16 @@ def test_a_template_loads_whole_and_runs(page, server, name):
     page.wait_for_function(
         "(ids) => ids.every((id) => app.graph.getNodeById(id).imgs?.[0]?.naturalWidth >= 800)", arg=plots
     )
+
+
+def test_a_refused_node_is_not_missed_when_the_rest_ends_before_the_reply(page, server):
+    graph = Demo().sample()
+    graph.sample(model=graph.add("FBGInterval", model=graph.loader, start=0.8, end=0.2))
+    page.evaluate("async (prompt) => { await app.loadApiJson(prompt, 'refused'); }", server.filled(graph))
+    page.evaluate(REPLY_LAST)
+    with pytest.raises(Exception, match="FBGInterval"):
+        browser.run(page)
+    page.keyboard.press("Escape")  # closes the error
 
 
 @pytest.mark.parametrize("path", FROZEN, ids=lambda path: path.stem)

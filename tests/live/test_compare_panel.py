@@ -18,7 +18,6 @@ from devtools.compare.connection import RemoteHost
 from devtools.environment import ROOT
 from devtools.server import PACK_NAME
 
-expect.set_options(timeout=60_000)
 OURS = {"FBGAuto", "FBGInterval"}
 
 

@@ -22,11 +22,16 @@ MOVE = """() => {
 
 
 @pytest.fixture(scope="module")
-def page(server, missing):
+def gate(tmp_path_factory):
+    return tmp_path_factory.mktemp("gate") / "open"
+
+
+@pytest.fixture(scope="module")
+def page(server, missing, gate):
     if not browser.find_chromium():
         missing("needs Chromium, Chrome or Edge")
     graph = Demo()
-    graph.sample(model=graph.add("FBGAuto", model=graph.loader))
+    graph.sample(model=graph.add("FBGAuto", model=graph.add("Gate", model=graph.loader, path=str(gate))))
     graph.add("FBGTracer", latent=graph.sampler)
     with browser.opened(server) as page:
         page.evaluate(LOAD, EMPTY)
@@ -34,8 +39,11 @@ def page(server, missing):
         yield page
 
 
-def test_its_text_stays_through_undo_and_a_change_of_tab(page):
-    browser.run(page)
+def test_its_text_stays_through_undo_and_a_change_of_tab(page, gate):
+    # 0.3.75 keeps no node's output that arrives before the reply to Run, and a run this quick can overtake the reply.
+    page.evaluate("() => app.queuePrompt(0)")
+    gate.touch()
+    page.wait_for_function("() => Object.keys(app.nodeOutputs).length === 2")
     box = page.get_by_placeholder("Run to see what guidance did.")
     said = box.input_value()
     assert "of the cfg's push" in said.split(". ")[0]
