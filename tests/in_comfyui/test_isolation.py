@@ -2,6 +2,7 @@ import copy
 import gc
 import tracemalloc
 import weakref
+from collections import OrderedDict
 
 import comfy.sample
 import pytest
@@ -131,8 +132,11 @@ def test_a_finished_run_lets_go_of_its_guider_without_the_garbage_collector(form
         gc.enable()
 
 
-def test_memory_is_flat_over_two_thousand_runs():
+def test_memory_is_flat_over_two_thousand_runs(monkeypatch):
     model, store = fbg(lively()), pack_module("nodes.host.store")
+    # A table that earlier tests filled is counted only once Python rebuilds it, which would look like a leak.
+    monkeypatch.setattr(store, "_traces", OrderedDict())
+    monkeypatch.setattr(store, "_scales", 0)
     first, sizes = custom(model, [5.0, 1.0], noise_seed=10_000), []
     for seed in range(2_000):
         if seed == 400:
