@@ -286,7 +286,7 @@ CASES = {
             [5],
             words,
         )
-        for state, words in ((False, "Nothing gains until you turn on “"), (True, "GuidanceIt is now before"))
+        for state, words in ((False, "Nothing gains until you turn on “"), (True, "GuidanceThe node is now before"))
     },
     "cfg 1 either way": ({2: number(1), 3: number(1), 4: switch(2, 3), 5: on(1, cfg=[4, 0])}, [], "runs at cfg 1"),
     "cfg overridden": ({2: on(1, "CFGOverride", cfg=3), 3: on(2, cfg=1)}, [3], "Added"),

@@ -88,10 +88,10 @@ export function message(root, { samplers, insertions, unreachable }) {
   const stepsFor = (sampler) => whatItWaitsFor(root, sampler);
   const sentences = [
     isAllWaiting && `Nothing gains until you ${[...new Set(waiting.map(stepsFor))].join(", or ")}.`,
-    insertions.length && `It is now before ${listed(insertions.map(({ node }) => placeOf(node)))}.`,
-    guided.length && `It was already on ${titles(guided)}.`,
+    insertions.length && `The node is now before ${listed(insertions.map(({ node }) => placeOf(node)))}.`,
+    guided.length && `The node was already on ${titles(guided)}.`,
     aboutCfgOne(samplers),
-    ...byReason(isAllWaiting ? [] : waiting, stepsFor, (names, steps) => `It does nothing for ${names} until you ${steps}.`),
+    ...byReason(isAllWaiting ? [] : waiting, stepsFor, (names, steps) => `The node does nothing for ${names} until you ${steps}.`),
     ...toDo,
     !samplers.length && "This workflow has no sampler with a model and a cfg.",
   ];
