@@ -63,7 +63,7 @@ def chosen_templates():
 def shot(page, name):
     """For looking at, with FBG_SCREENSHOTS set to a folder."""
     if folder := os.environ.get("FBG_SCREENSHOTS"):
-        page.screenshot(path=f"{folder}/{name}.png")
+        page.screenshot(path=f"{folder}/{name}.png", animations="disabled")
 
 
 def definition(name, title, inputs, outputs):

@@ -2,7 +2,7 @@
 
 import pytest
 from comparing import Demo
-from pages import EMPTY, EXECUTE, LOAD, shot
+from pages import EMPTY, EXECUTE, LOAD
 from playwright.sync_api import expect
 
 from devtools import browser
@@ -55,7 +55,6 @@ def test_its_text_stays_through_undo_and_a_change_of_tab(page, gate):
     expect(box).to_have_count(0)
     page.get_by_text("traced", exact=True).first.click()
     expect(box).to_have_value(said)
-    shot(page, "tracer")
 
 
 def test_its_file_name_takes_dates_and_other_nodes_values(page):
