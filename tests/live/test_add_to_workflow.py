@@ -119,18 +119,21 @@ def page(server, missing):
         yield opened
 
 
-def said(page, act):
+def said(page, act, screenshot=None):
     """The message that `act` brings up, which is then closed."""
     act()
     toasts = page.locator(f":is({TOAST}):not([data-read])").filter(has_text="Feedback Guidance")
+    if screenshot:
+        toasts.wait_for()
+        shot(page, screenshot)
     return toasts.evaluate(
         "(toast) => { toast.dataset.read = ''; toast.querySelector('button').click(); return toast.textContent; }"
     )
 
 
-def add(page):
+def add(page, screenshot=None):
     page.evaluate(RELEASE_MOUSE)
-    return said(page, lambda: page.evaluate(EXECUTE, "FBG.AddToWorkflow"))
+    return said(page, lambda: page.evaluate(EXECUTE, "FBG.AddToWorkflow"), screenshot)
 
 
 def remove(page):
@@ -410,8 +413,7 @@ def test_a_full_group_grows_to_hold_the_node(page):
 
 def test_a_bypassed_variant_gains_once_its_group_is_turned_on(page):
     page.evaluate(LOAD, official("video_wan2_2_14B_fun_inpaint"))
-    message = add(page)
-    shot(page, "add-variant")
+    message = add(page, "add-variant")
     assert "nothing gains yet" in message and "All that runs now is at cfg 1" in message
     assert "until you turn on the bypassed nodes in “Wan2.2_fun_Inp fp8_scaled”" in message
     page.evaluate(
@@ -432,8 +434,7 @@ def test_a_turbo_switch_is_named_as_the_artist_sees_it(page):
     if "enable_turbo_mode" not in str(workflow):
         pytest.skip("this version of the template has no switch")
     page.evaluate(LOAD, workflow)
-    message = add(page)
-    shot(page, "add-turbo")
+    message = add(page, "add-turbo")
     assert "nothing gains yet" in message and "until you turn off “enable_turbo_mode”" in message
 
 
